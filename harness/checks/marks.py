@@ -1,0 +1,116 @@
+"""Each op carries the annotations in force where it ran, and so do its backward ops and recomputed copies.
+
+Eager ops and graph nodes are paired by name and by the bits that go in and out. An op that tracing
+replaces by another formula has no pair, and is not judged.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from harness.checks.compare import note
+from harness.errors import nearest
+from harness.records import Finding, Marks
+from harness.run.eager import EagerOp
+from harness.run.observe import Observation
+from harness.run.recorder import GraphOp
+from harness.run.tracer import Key
+from harness.settings import COMPILE_KEY, TRACER_ONLY
+
+# Autograd and functionalization add and drop these at will.
+_BOOKKEEPING = ("detach", "alias", "lift_fresh", "lift_fresh_copy")
+
+
+def check(seen: Observation) -> Iterator[Finding]:
+    log = seen.eager_log
+    keys = {key for op in log.ops for key in op.marks or ()}
+    _note_missing_marks(seen, keys)
+    if seen.runs["trace"].failure:
+        return
+    keys.add(COMPILE_KEY)
+    eager: dict[Key, list[EagerOp]] = defaultdict(list)
+    for op in log.ops:
+        # After a write, functionalization replays views in places where eager has none.
+        if op.key.name not in _BOOKKEEPING and not (op.view and log.has_writes):
+            eager[op.key].append(op)
+    traced: dict[Key, list[GraphOp]] = defaultdict(list)
+    for ran in seen.runs["trace"].log.ops:
+        if ran.key in eager and ran.nodes:
+            traced[ran.key].append(ran)
+    findings = [each for key, nodes in traced.items() for each in _judge(seen, eager[key], nodes, keys)]
+    findings += _outside_graphs(seen)
+    # One of each sort: the same cause usually touches many ops.
+    yield from {(each.kind, *each.traits): each for each in reversed(findings)}.values()
+
+
+def _judge(seen: Observation, twins: list[EagerOp], nodes: list[GraphOp], keys: set[str]) -> Iterator[Finding]:
+    """`twins` and `nodes` all compute the same bits from the same bits."""
+    carried = [_carried(seen, node, keys) for node in nodes]
+    first_runs = [op for op in twins if not op.recomputed]
+    allowed = [op.marks for op in first_runs]
+    for node, marks in zip(nodes, carried):
+        if first_runs and marks not in allowed and None not in allowed:
+            yield _finding(seen, "wrong", first_runs[0], node, marks, twins)
+            return
+    for op in first_runs:
+        if op.backward and seen.settings.depth == TRACER_ONLY:
+            continue
+        if op.live and op.marks is not None and op.marks not in carried:
+            yield _finding(seen, "merged", op, nodes[0], carried[0], twins)
+            return
+
+
+def _carried(seen: Observation, ran: GraphOp, keys: set[str]) -> Marks:
+    """Torch adds keys of its own, so only those that the program uses count."""
+    ops = seen.graphs[ran.graph].ops
+    return {key: value for index in ran.nodes for key, value in ops[index].marks.items() if key in keys}
+
+
+def _finding(seen: Observation, kind: str, op: EagerOp, node: GraphOp, marks: Marks, twins: list[EagerOp]) -> Finding:
+    ops = seen.graphs[node.graph].ops
+    traits = [f"in {ops[index].target}" for index in node.nodes[:-1]]
+    traits += ["backward"] * op.backward + ["view"] * op.view + ["checkpointed"] * op.checkpointed
+    traits += ["recomputed"] * any(each.recomputed for each in twins) + ["unmarked"] * (not marks)
+    what = f"`{op.key.name}`" + (f" ({op.origin})" if op.origin else "") + (f" from {op.line}" if op.line else "")
+    problem = "carries other marks" if kind == "wrong" else "was merged into a twin with other marks"
+    return Finding(
+        "marks",
+        kind,
+        "trace",
+        f"{what} {problem}.",
+        show(op.marks or {}),
+        show(marks),
+        [(node.graph, node.nodes[-1])],
+        traits,
+        {"op": ops[node.nodes[-1]].target, "marks": op.marks},
+    )
+
+
+def _outside_graphs(seen: Observation) -> Iterator[Finding]:
+    """A marked line that left no trace in any graph: Dynamo gave up on it and ran it in eager."""
+    if not seen.graph_breaks and seen.graphs:
+        return
+    results = {bits for ran in seen.runs["trace"].log.ops for bits in ran.key.results}
+    if seen.graphs and not results:
+        return
+    forward = [op for op in seen.eager_log.ops if not op.backward and not op.view]
+    traced_lines = {op.line for op in forward if results.intersection(op.key.results)}
+    traced_lines |= {line for graph in seen.graphs for line in graph.lines}
+    for op in forward:
+        if op.marks and op.live and op.key.inputs and op.line not in traced_lines:
+            message = f"`{op.key.name}` from {op.line} is in no graph, so it carries no mark."
+            details = {"op": op.key.name, "marks": op.marks}
+            yield Finding("marks", "untraced", "trace", message, show(op.marks), "run in eager", details=details)
+            return
+
+
+def _note_missing_marks(seen: Observation, keys: set[str]) -> None:
+    if COMPILE_KEY in keys or seen.settings.marking == "subgraph":
+        return
+    note(seen, "No op is marked for compiling." if keys else "The case has no marks at all.")
+    for key in sorted(keys):
+        if hint := nearest(key.lower(), [COMPILE_KEY]):
+            note(seen, f"The key {key!r} compiles nothing.{hint}")
+
+
+def show(marks: Marks) -> str:
+    return "{" + ", ".join(f"{key!r}: {value}" for key, value in sorted(marks.items())) + "}" if marks else "no marks"

@@ -1,0 +1,61 @@
+"""A region holds one id and is compiled with its ops' own configs. Two regions stay apart only for a reason.
+
+No pair may be left that could merge, so wherever only one count is possible, that count is enforced.
+"""
+
+from collections.abc import Iterator
+
+from harness.checks.separation import Separation
+from harness.records import Finding, Graph
+from harness.run.observe import Observation
+
+
+def check(seen: Observation) -> Iterator[Finding]:
+    run = seen.runs.get("partition")
+    if run is None or (run.failure and run.failure.compiling) or seen.settings.marking == "subgraph":
+        return
+    findings = [each for number, graph in enumerate(seen.graphs) if graph.regions for each in _judge(number, graph)]
+    yield from {(each.kind, *each.traits): each for each in reversed(findings)}.values()
+
+
+def _judge(number: int, graph: Graph) -> Iterator[Finding]:
+    separation = Separation(graph)
+
+    def finding(kind: str, message: str, expected: object, got: object, *regions: int) -> Finding:
+        ops = [(number, index) for region in regions for index in graph.regions[region].ops]
+        details = {"graph": number, "regions": len(graph.regions)}
+        return Finding("regions", kind, "partition", message, str(expected), str(got), ops, details=details)
+
+    for at, (region, requests) in enumerate(zip(graph.regions, separation.requests)):
+        name = f"Region {at} of the {graph.role}"
+        ids = sorted({request.region_id or "no id" for request in requests})
+        if len(ids) > 1:
+            yield finding("mixed ids", f"{name} holds several ids.", "one id", " and ".join(ids), at)
+            continue
+        for request in requests:
+            wanted = {**graph.default_configs, **dict(request.configs)}
+            if wrong := [key for key in sorted(wanted) if region.configs[key] != wanted[key]]:
+                op = next(op for op in separation.members[at] if op.request == request)
+                expected, got = (f"{wrong[0]} = {each[wrong[0]]}" for each in (wanted, region.configs))
+                found = finding("configs", f"{name} compiles `{op.target}` with other configs.", expected, got, at)
+                found.traits += ["mixed configs"] * (len({op.request for op in separation.members[at]} - {None}) > 1)
+                found.details["config"] = (wrong[0], graph.default_configs[wrong[0]])
+                yield found
+                break
+    if _overlap(graph):
+        return  # `placement` reports that, and paths between overlapping regions mean nothing
+    for first, second in separation.candidates():
+        if separation.reason(first, second) is None:
+            message = f"Regions {first} and {second} of the {graph.role} stay apart for no reason."
+            count = len(graph.regions)
+            found = finding("split", message, f"at most {count - 1} regions", f"{count} regions", first, second)
+            found.traits += ["no tensor op"] * any(
+                all(op.kind != "tensor" for op in separation.members[each]) for each in (first, second)
+            )
+            yield found
+            return
+
+
+def _overlap(graph: Graph) -> bool:
+    placed = [index for region in graph.regions for index in region.ops if graph.ops[index].kind != "constant"]
+    return len(set(placed)) < len(placed)

@@ -1,0 +1,59 @@
+"""The middle of the road: run a case, then apply every rule."""
+
+import contextlib
+import dataclasses
+import time
+from collections.abc import Iterator
+
+import torch
+
+from harness.checks import runs
+from harness.checks.rules import RULES
+from harness.errors import UsageError
+from harness.records import Verdict
+from harness.run import torch_api
+from harness.run.case import Case, loaded
+from harness.run.heartbeat import beat
+from harness.run.observe import Observation, Observer
+from harness.settings import Job
+from harness.triage.traits import traits_of
+
+
+def examine(job: Job) -> Verdict:
+    with loaded(job) as case:
+        return examine_case(case)
+
+
+def examine_case(case: Case) -> Verdict:
+    torch_api.reset_compiler()
+    observer = Observer(case)
+    observer.prepare()
+    return conclude(observer)
+
+
+def conclude(observer: Observer) -> Verdict:
+    case = observer.case
+    if observer.inductor_failure:
+        # The pass stopped half way. The other rules need a run in which it gets to the end.
+        settings = dataclasses.replace(case.settings, depth="partition")
+        verdict = examine_case(dataclasses.replace(case, settings=settings))
+        verdict.settings = case.settings
+        if not any(finding.kind == "compiling raises" for finding in verdict.findings):
+            verdict.findings.append(runs.raised("runs", observer.inductor_failure, "inductor"))
+        return verdict
+    seen = observer.finish()
+    beat("checking", patience=5)
+    _name_sources(seen)
+    findings = [finding for rule in RULES for finding in rule(seen)]
+    notes = list(dict.fromkeys(seen.notes))
+    return Verdict(case.settings, str(torch.__version__), findings, seen.graphs, notes, traits_of(seen))
+
+
+def _name_sources(seen: Observation) -> None:
+    """Give each node the source line and module of the eager op that it pairs with."""
+    eager = {op.key: op for op in reversed(seen.eager_log.ops)}
+    by_result = {op.key.results[0]: op for op in reversed(seen.eager_log.ops) if not op.view}
+    for ran in seen.runs["trace"].log.ops:
+        if ran.nodes and (source := eager.get(ran.key) or by_result.get(ran.key.results[0])):
+            op = seen.graphs[ran.graph].ops[ran.nodes[-1]]
+            op.line, op.module = source.line, source.module

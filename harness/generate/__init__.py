@@ -1,0 +1,1 @@
+"""Programs that are valid by construction, drawn by Hypothesis or from a seed."""

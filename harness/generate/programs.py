@@ -1,0 +1,81 @@
+"""Whole programs: as a Hypothesis strategy, or from a seed."""
+
+import random
+from collections.abc import Collection, Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from harness.errors import UsageError, nearest
+from harness.generate.choices import Choices
+from harness.generate.ops import OPS, Op
+from harness.generate.structure import Structure
+from harness.generate.swarm import FEATURES, draw_swarm
+from harness.program.model import Program
+from harness.program.tidy import tidied
+from harness.settings import Flags
+
+if TYPE_CHECKING:
+    from hypothesis.strategies import DrawFn, SearchStrategy
+
+MAX_OPS = 40
+Combinations = Iterable[Collection[str]]
+
+
+def generate(
+    draw: Choices,
+    flags: Flags,
+    features: Collection[str] | None = None,
+    always: Collection[str] = (),
+    avoid: Combinations = (),
+    ops: Sequence[Op] = (),
+    max_ops: int = MAX_OPS,
+) -> Program:
+    users = [Op(**{**vars(op), "feature": "user"}) if op.feature == "pointwise" else op for op in ops]
+    swarm = draw_swarm(draw, flags, features, [*always, *(op.feature for op in users)], avoid)
+    budget = max(1, max_ops * draw.pick([1, 2, 2, 3, 3, 4, 6, 8]) // 8)
+    return tidied(Structure(draw, swarm, [*OPS, *users], budget).program())
+
+
+def from_seed(seed: str, flags: Flags, avoid: Combinations = (), always: Collection[str] = ()) -> Program:
+    source = random.Random(seed)
+    draw = Choices(source.randint, lambda chance: source.random() < chance)
+    return generate(draw, flags, always=always, avoid=avoid)
+
+
+def programs(
+    *,
+    ops: Sequence[Op] = (),
+    features: Collection[str] | None = None,
+    always: Collection[str] = (),
+    avoid: Combinations = (),
+    max_ops: int = MAX_OPS,
+    entry: str | None = None,
+    partitioner: str | None = None,
+    marking: str | None = "annotate",
+) -> "SearchStrategy[Program]":
+    """A Hypothesis strategy for annotated programs. A program's `source` is a case file.
+
+    `ops` adds rows of your own to the table. `features` limits what a program may use, `always` switches
+    features on in every program, and `avoid` lists combinations to leave out of most. No statement is
+    started after `max_ops` ops.
+    """
+    from hypothesis import strategies as st
+
+    for name in (*(features or ()), *always):
+        if name not in FEATURES:
+            raise UsageError(f"Unknown feature {name!r}.{nearest(name, FEATURES)}")
+    flags, combinations = Flags(entry=entry, partitioner=partitioner, marking=marking), list(avoid)
+
+    @st.composite
+    def annotated_programs(draw: "DrawFn") -> Program:
+        def integer(low: int, high: int) -> int:
+            if high - low > 200:
+                return draw(st.integers(low, high))
+            return low if low == high else draw(st.sampled_from(range(low, high + 1)))
+
+        def chance(probability: float) -> bool:
+            return draw(percent) >= 100 - 100 * probability
+
+        percent = st.sampled_from(range(100))
+        return generate(Choices(integer, chance), flags, features, always, combinations, ops, max_ops)
+
+    return annotated_programs()

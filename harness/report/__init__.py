@@ -1,0 +1,1 @@
+"""Verdicts as text, JSON, goldens and HTML."""

@@ -1,0 +1,146 @@
+"""Loading a case file."""
+
+import contextlib
+import functools
+import importlib
+import itertools
+import linecache
+import sys
+import traceback
+import types
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from harness.errors import UsageError, describe, nearest
+from harness.run import torch_api
+from harness.run.state import State
+from harness.settings import Job, Settings, resolve
+
+Inputs = tuple[tuple[Any, ...], dict[str, Any]]
+_numbers = itertools.count()
+
+
+@dataclass
+class Case:
+    fn: Callable[..., Any]
+    make_inputs: Callable[[], Inputs]
+    settings: Settings
+    state: State
+    compiler: Callable[..., Any]
+    partitioner: Callable[..., Any]
+
+    @contextlib.contextmanager
+    def environment(self) -> Iterator[None]:
+        with torch_api.configured(self.settings.config), on_device(self.settings.device):
+            yield
+
+
+def on_device(name: str) -> contextlib.AbstractContextManager[Any]:
+    if name == "cpu":
+        return contextlib.nullcontext()
+    try:
+        torch.ones(1, device=name).item()
+    except Exception as error:
+        raise UsageError(f"The device {name!r} is not available here ({describe(error)}).") from None
+    return torch.device(name)
+
+
+def import_named(name: str, flag: str) -> Callable[..., Any]:
+    module_name, _, attribute = name.rpartition(":")
+    if not module_name or not attribute:
+        raise UsageError(f"{flag} takes MODULE:NAME, not {name!r}.")
+    try:
+        module = importlib.import_module(module_name)
+    except (Exception, SystemExit) as error:
+        raise UsageError(f"{flag} {name}: cannot import {module_name} ({describe(error)}).") from None
+    try:
+        found: Any = functools.reduce(getattr, attribute.split("."), module)
+    except AttributeError:
+        hint = nearest(attribute, vars(module))
+        raise UsageError(f"{flag} {name}: {module_name} has no {attribute!r}.{hint}") from None
+    if not callable(found):
+        raise UsageError(f"{flag} {name}: {attribute} is not callable.")
+    return found
+
+
+def make_case(
+    fn: Any, make_inputs: Callable[[], Inputs], settings: Settings, state: State, compiler: Any = None
+) -> Case:
+    if settings.depth == "inductor" and settings.device == "cpu":
+        torch_api.require_cpp_compiler()
+    partitioner = torch_api.PARTITIONERS.get(settings.partitioner)
+    return Case(
+        fn,
+        make_inputs,
+        settings,
+        state,
+        compiler or import_named(settings.compiler, "--pass"),
+        partitioner or import_named(settings.partitioner, "--partitioner"),
+    )
+
+
+@contextlib.contextmanager
+def loaded(job: Job) -> Iterator[Case]:
+    """Run a case's source as a module that lives as long as the context."""
+    module = types.ModuleType(f"case_{next(_numbers)}")
+    module.__file__ = filename = job.path or f"{module.__name__}/case.py"
+    folder = str(Path(job.path).parent) if job.path else None
+    linecache.cache[filename] = (len(job.source), None, job.source.splitlines(keepends=True), filename)
+    sys.modules[module.__name__] = module
+    if folder:
+        sys.path.insert(0, folder)
+    before = set(sys.modules)
+    try:
+        with on_device(job.flags.device or "cpu"):
+            _execute(job.source, filename, module)
+        yield _case_from(module, job)
+    finally:
+        del sys.modules[module.__name__]
+        linecache.cache.pop(filename, None)
+        if folder:
+            sys.path.remove(folder)
+            # The next case may have a sibling of the same name.
+            for name in set(sys.modules) - before:
+                if Path(getattr(sys.modules[name], "__file__", None) or "").parent == Path(folder):
+                    del sys.modules[name]
+
+
+def _execute(source: str, filename: str, module: types.ModuleType) -> None:
+    try:
+        code = compile(source, filename, "exec")
+    except (SyntaxError, ValueError) as error:
+        where = f" on line {error.lineno}: {error.msg}" if isinstance(error, SyntaxError) else f": {error}"
+        raise UsageError(f"Syntax error{where}.") from None
+    torch.manual_seed(0)
+    try:
+        exec(code, vars(module))
+    except (Exception, SystemExit) as error:
+        raise UsageError(f"Importing the case raised {describe(error)}{user_line(error)}") from None
+
+
+def user_line(error: BaseException) -> str:
+    ours = (str(Path(torch.__file__).parent), str(Path(__file__).parents[1]), "<")
+    frames = [each for each in traceback.extract_tb(error.__traceback__) if not each.filename.startswith(ours)]
+    return f" (at {Path(frames[-1].filename).name}:{frames[-1].lineno})" if frames else ""
+
+
+def _case_from(module: types.ModuleType, job: Job) -> Case:
+    names = vars(module)
+    for required in ("fn", "make_inputs"):
+        if required not in names:
+            raise UsageError(f"The case defines no `{required}`.{nearest(required, names)}")
+        if not callable(names[required]):
+            raise UsageError(f"The case's `{required}` is not callable.")
+
+    def make_inputs() -> Inputs:
+        made = module.make_inputs()
+        if made is None:
+            raise UsageError("make_inputs() returned None. It should return fn's arguments.")
+        return (tuple(made) if isinstance(made, tuple | list) else (made,)), {}
+
+    settings = resolve(names.get("SETTINGS", {}), job.flags)
+    return make_case(module.fn, make_inputs, settings, State.of(module.fn, names))

@@ -1,0 +1,164 @@
+"""Taking down a graph before the pass gets it: as plain data, and as a copy that can be run."""
+
+import operator
+import os
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch.fx import GraphModule, Node
+
+from harness.records import Graph, Op, Request
+from harness.run import torch_api
+from harness.run.marks import canonical, marks_of, request_of
+from harness.run.trees import flat_tensors
+
+# Copies of a node keep its meta, so this finds a recorded op again inside a region.
+STAMP = "regional_harness_op"
+_SIZES = (torch.SymInt, torch.SymFloat, torch.SymBool, int, float, bool)
+_DTYPES = {"float": "f", "bfloat": "bf", "int": "i", "uint": "u", "complex": "c"}
+
+
+def attribute(gm: torch.nn.Module, node: Node) -> Any:
+    return operator.attrgetter(str(node.target))(gm)
+
+
+def bodies(gm: GraphModule, path: str = "") -> Iterator[tuple[str, GraphModule]]:
+    """The graph itself, then each graph that it uses, once."""
+    yield path, gm
+    used = [node for node in gm.graph.nodes if node.op == "call_module" or (node.op == "get_attr" and node.users)]
+    for target, child in {str(node.target): attribute(gm, node) for node in used}.items():
+        if isinstance(child, GraphModule):
+            yield from bodies(child, f"{path}.{target}".lstrip("."))
+
+
+def record(gm: GraphModule, role: str, marking: str) -> Graph:
+    ops: list[Op] = []
+    stacks = set()
+    storages: dict[int, int] = {}
+    for path, body in {id(body): (path, body) for path, body in bodies(gm)}.values():
+        for node in body.graph.nodes:
+            node.meta[STAMP] = len(ops)
+            ops.append(op := _op(node, len(ops), path, marking))
+            op.reads = _storages(node.all_input_nodes, storages)
+            if op.effect:
+                op.writes = _storages(torch_api.written_arguments(node.target, node.args, node.kwargs), storages)
+            stacks.add(node.meta.get("stack_trace") or "")
+    places = re.findall(r'File "([^"]+)", line (\d+)', "".join(stacks))
+    return Graph(role, ops, lines={f"{os.path.basename(file)}:{line}" for file, line in places})
+
+
+def _op(node: Node, index: int, body: str, marking: str) -> Op:
+    value = node.meta.get("val", node.meta.get("example_value"))
+    kind = {"placeholder": "input", "get_attr": "constant", "output": "output"}.get(node.op, "tensor")
+    if node.target is operator.getitem:
+        kind = "item"
+    elif kind == "tensor" and (isinstance(value, _SIZES) or _is_assertion(node)):
+        kind = "size"
+    annotations = {} if kind in ("input", "output") else node.meta.get("custom") or {}
+    if marking == "subgraph":
+        request = Request(node.name) if torch_api.subgraph_asks_for_compiling(node) else None
+    else:
+        request = request_of(annotations)
+    arguments = [_argument(each) for each in node.args]
+    arguments += [f"{name}={_argument(each)}" for name, each in node.kwargs.items()]
+    return Op(
+        index,
+        node.name,
+        kind,
+        torch_api.op_name(node.target),
+        ", ".join(arguments),
+        tuple(each.meta[STAMP] for each in node.all_input_nodes),
+        _type(value),
+        marks_of(annotations),
+        request,
+        body,
+        torch_api.effect_of(node),
+        block=node.meta.get("ac_graph_id"),
+    )
+
+
+def _storages(nodes: Any, numbers: dict[int, int]) -> tuple[int, ...]:
+    values = flat_tensors(torch.fx.map_arg(tuple(nodes), lambda node: node.meta.get("val")))
+    identities = [id(each.untyped_storage()) for each in values if each.layout == torch.strided]
+    return tuple(numbers.setdefault(identity, len(numbers)) for identity in identities)
+
+
+def _is_assertion(node: Node) -> bool:
+    return torch_api.op_name(node.target).startswith(("_assert_scalar", "sym_constrain"))
+
+
+def _argument(value: Any) -> str:
+    if isinstance(value, Node):
+        return f"{{{value.meta[STAMP]}}}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(_argument, value)) + "]"
+    if isinstance(value, dict):
+        return "dict(" + ", ".join(f"{key}={_argument(each)}" for key, each in value.items()) + ")"
+    text = torch_api.op_name(value) if callable(value) else canonical(value)
+    return text.replace("{", "(").replace("}", ")")
+
+
+def _type(value: Any) -> str:
+    if not isinstance(value, torch.Tensor):
+        return str(value) if isinstance(value, _SIZES) else ""
+    dtype = str(value.dtype).removeprefix("torch.")
+    family = dtype.rstrip("0123456789")
+    return f"{_DTYPES.get(family, family)}{dtype[len(family) :]}[{', '.join(map(str, value.shape))}]"
+
+
+def snapshot(gm: GraphModule) -> GraphModule:
+    """A copy that no later edit can reach. It shares the constants."""
+    graph = torch.fx.Graph()
+    copies: dict[Node, Node] = {}
+    attributes = {}
+    for node in gm.graph.nodes:
+        copies[node] = graph.node_copy(node, copies.__getitem__)
+        if node.op in ("get_attr", "call_module"):
+            value = attribute(gm, node)
+            attributes[str(node.target)] = snapshot(value) if isinstance(value, GraphModule) else value
+    copy = torch_api.LazyGraphModule(attributes, graph)
+    copy.meta = dict(gm.meta)
+    return copy
+
+
+class Replay:
+    """Runs a snapshot node by node, and keeps in `running` the stamps of the nodes under way."""
+
+    def __init__(self, gm: GraphModule, running: list[int]) -> None:
+        self.gm, self.running = gm, running
+        self.last_uses: dict[Node, list[Node]] = {}
+        last_user = {each: node for node in gm.graph.nodes for each in (node, *node.all_input_nodes)}
+        for value, user in last_user.items():
+            self.last_uses.setdefault(user, []).append(value)
+        for child in gm.children():
+            if isinstance(child, GraphModule):
+                child.forward = Replay(child, running).unboxed  # type: ignore[method-assign]
+
+    def unboxed(self, *arguments: Any) -> Any:
+        return self(list(arguments))
+
+    def __call__(self, arguments: list[Any]) -> Any:
+        values: dict[Node, Any] = dict(zip(self.gm.graph.find_nodes(op="placeholder"), arguments))
+        arguments.clear()
+        for node in self.gm.graph.nodes:
+            if node.op == "output":
+                return torch.fx.map_arg(node.args[0], values.__getitem__)
+            if node.op != "placeholder":
+                self.running.append(node.meta.get(STAMP, -1))
+                try:
+                    values[node] = self._evaluate(node, values.__getitem__)
+                finally:
+                    self.running.pop()
+            for dead in self.last_uses.get(node, ()):
+                del values[dead]
+
+    def _evaluate(self, node: Node, value_of: Callable[[Node], Any]) -> Any:
+        if node.op == "get_attr":
+            return attribute(self.gm, node)
+        args, kwargs = torch.fx.map_arg((node.args, node.kwargs), value_of)
+        if node.op == "call_method":
+            return getattr(args[0], str(node.target))(*args[1:], **kwargs)
+        target: Any = attribute(self.gm, node) if node.op == "call_module" else node.target
+        return target(*args, **kwargs)

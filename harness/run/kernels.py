@@ -1,0 +1,100 @@
+"""Building many of Inductor's C++ kernels in one call of the compiler.
+
+Most of a small kernel's build is the compiler starting up. The kernels' text and the flags stay as Inductor
+has them. Only the Python bindings differ, and a finding made this way is confirmed without it.
+"""
+
+import contextlib
+import ctypes
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from harness.run import torch_api
+
+_INCLUDE = "#include <torch/csrc/inductor/cpp_prefix.h>"
+_SCALARS = {"int64_t": ctypes.c_int64, "float": ctypes.c_float}
+_WRAPPED = """
+#define kernel kernel_{number}
+namespace space_{number} {{
+{source}
+extern "C" const char* call_{number}({parameters}) {{
+    try {{ kernel({arguments}); }} catch (std::exception const& error) {{ return strdup(error.what()); }}
+    return nullptr;
+}}
+}}
+#undef kernel
+"""
+
+
+class Kernel:
+    def __init__(self, batch: "KernelBatch", argtypes: Sequence[str], source: str) -> None:
+        self.batch, self.source = batch, source
+        self.argtypes = [each.removeprefix("const ") for each in argtypes]
+        self.function: Callable[..., Any] | None = None
+
+    def __call__(self, *args: Any) -> None:
+        if self.function is None:
+            self.batch.build()
+        assert self.function is not None
+        self.function(*args)
+
+    def wrapped(self, number: int) -> str:
+        parameters = ", ".join(f"{kind} a{at}" for at, kind in enumerate(self.argtypes))
+        arguments = ", ".join(f"a{at}" for at in range(len(self.argtypes)))
+        return _WRAPPED.format(number=number, source=self.source, parameters=parameters, arguments=arguments)
+
+    def bind(self, entry: Any) -> None:
+        entry.argtypes = [_SCALARS.get(kind, ctypes.c_void_p) for kind in self.argtypes]
+        entry.restype = ctypes.c_char_p
+
+        def call(*args: Any) -> None:
+            values = [each if kind in _SCALARS else each.data_ptr() for kind, each in zip(self.argtypes, args)]
+            if error := entry(*values):
+                raise RuntimeError(error.decode())
+
+        self.function = call
+
+
+class KernelBatch:
+    """Inside `collecting`, kernels are built only when the first of them is called."""
+
+    def __init__(self) -> None:
+        self._cache = torch_api.codecache.CppPythonBindingsCodeCache
+        self._build_alone = self._cache.load_pybinding
+        self._kernels: dict[Any, Kernel] = {}
+        self._waiting: dict[Any, list[Kernel]] = defaultdict(list)
+
+    @contextlib.contextmanager
+    def collecting(self) -> Iterator[None]:
+        with torch_api.replaced(self._cache, "load_pybinding", self._defer):
+            yield
+
+    def _defer(self, argtypes: Sequence[str], source: str, *args: Any, **kwargs: Any) -> Any:
+        simple = all(each.endswith("*") or each.removeprefix("const ") in _SCALARS for each in argtypes)
+        if args or kwargs or not simple or source.count("#include") != 1 or _INCLUDE not in source:
+            return self._build_alone(argtypes, source, *args, **kwargs)
+        # Inductor gives vector flags only to source that has vector code.
+        flags = (torch_api.cpp_configs(), "at::vec::" in source)
+        if (flags, source) not in self._kernels:
+            self._kernels[flags, source] = kernel = Kernel(self, argtypes, source)
+            self._waiting[flags].append(kernel)
+        return self._kernels[flags, source]
+
+    def build(self) -> None:
+        while self._waiting:
+            (configs, _), kernels = self._waiting.popitem()
+            with torch_api.inductor_config.patch(dict(configs)):
+                self._build_together(kernels)
+
+    def _build_together(self, kernels: list[Kernel]) -> None:
+        text = "".join(kernel.wrapped(number).replace(_INCLUDE, "") for number, kernel in enumerate(kernels))
+        try:
+            library = torch_api.shared_library_builder()(f"{_INCLUDE}\n#include <cstring>\n{text}")
+        except Exception:
+            # Some kernel does not compile. Each is then built when it is called, so the error reaches its case.
+            for kernel in kernels:
+                kernel.function = lambda *args, k=kernel: self._build_alone(k.argtypes, k.source)(*args)
+            return
+        for number, kernel in enumerate(kernels):
+            kernel.bind(getattr(library, f"call_{number}"))

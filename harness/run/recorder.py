@@ -1,0 +1,263 @@
+"""Watching a pass from outside: the graph before it, its calls of Inductor, and what comes back.
+
+One trace serves every depth. The compiled function holds the untouched graph beside the pass's result,
+and each region holds its uncompiled graph beside Inductor's. `Recorder.depth` picks which of them runs.
+"""
+
+import contextlib
+import itertools
+import weakref
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import torch
+from torch.fx import GraphModule
+
+from harness.records import Graph, Region
+from harness.run import graphs, torch_api
+from harness.run.case import Case
+from harness.run.heartbeat import beat
+from harness.run.marks import canonical
+from harness.run.tracer import Executed, Key, Tracer
+from harness.run.trees import flat_tensors
+from harness.settings import TRACER_ONLY
+
+
+@dataclass(frozen=True)
+class GraphOp:
+    """An op that a graph ran."""
+
+    key: Key
+    graph: int
+    nodes: tuple[int, ...]  # with no pass: the op's node, after those of the higher-order ops round it
+    region: int | None  # with the pass: the region that it ran in
+    after: int | None  # the region of this graph that returned last
+    view: bool
+    random: bool
+
+
+@dataclass
+class RunLog:
+    ops: list[GraphOp] = field(default_factory=list)
+    peak_bytes: int = 0
+
+
+class PassFailed(Exception):
+    """Stands for a pass's exception until the run that needs the pass, so that the run without it goes on."""
+
+    def __init__(self, error: BaseException, in_inductor: bool) -> None:
+        self.error, self.in_inductor = error, in_inductor
+
+
+class WatchedRegion(torch_api.AOTCompiledArtifact):
+    """What a pass gets back from Inductor."""
+
+    _saved: ClassVar[weakref.WeakValueDictionary[int, "WatchedRegion"]] = weakref.WeakValueDictionary()
+    _tokens = itertools.count()
+
+    def __init__(self, recorder: "Recorder", place: tuple[int, int], stand_in: Any, compiled: Any) -> None:
+        self.recorder, self.place, self.stand_in, self.compiled = recorder, place, stand_in, compiled
+
+    def __call__(self, *args: Any) -> Any:
+        return self.recorder.run_region(self, args)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__") or vars(self).get("compiled") is None:
+            raise AttributeError(name)
+        return getattr(self.compiled, name)
+
+    def __deepcopy__(self, memo: Any) -> "WatchedRegion":
+        return self
+
+    def serialize(self) -> bytes:
+        token = next(self._tokens)
+        self._saved[token] = self
+        return token.to_bytes(8, "big") + (self.compiled.serialize() if self.compiled else b"")
+
+    @classmethod
+    def loader(cls, deserialize: Callable[[bytes], Any]) -> Callable[[bytes], "WatchedRegion"]:
+        def load(saved: bytes) -> "WatchedRegion":
+            region = cls._saved[int.from_bytes(saved[:8], "big")]
+            return cls(region.recorder, region.place, region.stand_in, saved[8:] and deserialize(saved[8:]))
+
+        return load
+
+
+class Recorder:
+    def __init__(self, case: Case) -> None:
+        self.case = case
+        self.depth = "trace"
+        self.graphs: list[Graph] = []
+        self.notes: list[str] = []
+        self.boundary: list[weakref.ref[Any]] = []  # storages that went into or out of a graph or region
+        self.constants: list[torch.Tensor] = []
+        self.probe: Callable[[WatchedRegion, tuple[Any, ...]], None] | None = None
+        self._tracer: Tracer | None = None
+        self._graph = 0
+        self._nodes: list[int] = []
+        self._regions: list[int] = []
+        self._after: int | None = None
+
+    @contextlib.contextmanager
+    def logging(self) -> Iterator[RunLog]:
+        log = RunLog()
+
+        def add(executed: Executed) -> None:
+            region = self._regions[0] if self._regions else None
+            view, random = torch_api.is_view(executed.op), torch_api.is_random(executed.op)
+            log.ops.append(GraphOp(executed.key, self._graph, tuple(self._nodes), region, self._after, view, random))
+
+        self._tracer = tracer = Tracer(add)
+        try:
+            yield log
+        finally:
+            self._tracer = None
+            log.peak_bytes = tracer.peak_bytes
+            self.boundary += tracer.allocated.values()
+
+    def compiler(self, role: str) -> Callable[[GraphModule, Any], Any]:
+        """The forward or backward compiler to hand to torch."""
+
+        def compile_graph(gm: GraphModule, example_inputs: Any) -> Any:
+            number = len(self.graphs)
+            self.graphs.append(graphs.record(gm, role, self.case.settings.marking))
+            untouched = graphs.Replay(graphs.snapshot(gm), self._nodes)
+            for _, body in graphs.bodies(gm):
+                self.constants += flat_tensors([graphs.attribute(body, n) for n in body.graph.find_nodes(op="get_attr")])
+            compiled = None
+            if self.case.settings.depth not in (TRACER_ONLY, "trace"):
+                compiled = self._run_pass(gm, example_inputs, number)
+            return torch_api.boxed(lambda arguments: self._run_graph(number, untouched, compiled, arguments))
+
+        return compile_graph
+
+    def _run_graph(self, number: int, untouched: graphs.Replay, compiled: Any, arguments: list[Any]) -> Any:
+        if self.depth != "trace" and isinstance(compiled, PassFailed):
+            raise compiled
+        self._graph, self._after = number, None
+        self._remember(arguments)
+        with self._tracer or contextlib.nullcontext():
+            if self.depth == "trace":
+                results = untouched(arguments)
+            else:
+                results = torch_api.call_compiled(compiled, arguments)
+        self._remember(results)
+        return results
+
+    def run_region(self, watched: WatchedRegion, args: tuple[Any, ...]) -> Any:
+        graph, number = watched.place
+        region = self.graphs[graph].regions[number]
+        region.calls += 1
+        region.nested |= bool(self._regions)
+        if self.probe:
+            self.probe(watched, args)
+        self._regions.append(number)
+        try:
+            results = (watched.compiled if self.depth == "inductor" else watched.stand_in)(*args)
+        finally:
+            self._after = self._regions.pop()
+        self._remember(results)
+        return results
+
+    def _remember(self, values: Any) -> None:
+        tensors = [each for each in flat_tensors(values) if each.layout == torch.strided]
+        self.boundary += [weakref.ref(each.untyped_storage()) for each in tensors]
+
+    def _run_pass(self, gm: GraphModule, example_inputs: Any, number: int) -> Any:
+        graph = self.graphs[number]
+        names = {name for op in graph.ops if op.request for name, _ in op.request.configs}
+        graph.default_configs = _configs(names | {n for each in self.graphs for n in each.default_configs}, {})
+        for earlier in reversed(self.graphs[:number]):  # an earlier call of the pass may have left its own behind
+            graph.default_configs.update(earlier.default_configs)
+        owner, name = torch_api.region_compiler(self.case.settings.marking)
+        inductor_errors: list[BaseException] = []
+        watch = self._watching(getattr(owner, name), number, inductor_errors)
+        beat("the pass", patience=max(1, (len(graph.ops) / 300) ** 3))  # torch's partitioner is about cubic
+        try:
+            with torch_api.replaced(owner, name, watch):
+                if self.case.settings.entry == "reload":
+                    with torch_api.forcing_autograd_cache():
+                        compiled = self.case.compiler(gm, example_inputs)
+                else:
+                    compiled = self.case.compiler(gm, example_inputs)
+            if returned := torch_api.graph_module_in(compiled):
+                graph.left_outside = {i for _, body in graphs.bodies(returned) for i in _stamps(body, graph)}
+                for node in returned.graph.nodes:
+                    region = _region_called_by(node)
+                    ours = region and region.recorder is self and region.place[0] == number
+                    graph.order += graph.regions[region.place[1]].ops if region and ours else [node.meta.get(graphs.STAMP, -1)]
+            return self._reloaded(compiled) if self.case.settings.entry == "reload" else compiled
+        except (Exception, SystemExit) as error:
+            if torch_api.is_restart(error):
+                del self.graphs[number:]
+                raise
+            return PassFailed(error, in_inductor=bool(inductor_errors))
+        finally:
+            beat("tracing")
+
+    def _reloaded(self, compiled: Any) -> Any:
+        gm = torch_api.graph_module_in(compiled)
+        if gm is None:
+            self.notes.append("reload: not applied, because the pass returned no GraphModule to pickle.")
+            return compiled
+        artifact = torch_api.AOTCompiledArtifact
+        with torch_api.replaced(artifact, "deserialize", staticmethod(WatchedRegion.loader(artifact.deserialize))):
+            return torch_api.pickled_and_loaded(gm)
+
+    def _watching(self, inductor: Any, number: int, errors: list[BaseException]) -> Callable[..., Any]:
+        graph, subgraphs = self.graphs[number], self.case.settings.marking == "subgraph"
+        compiling: list[GraphModule] = []
+
+        def compile_region(gm: GraphModule, example_inputs: Any, *args: Any, **kwargs: Any) -> Any:
+            patches = (kwargs.get("options") or {}).get("config_patches") or {}
+            region = Region(_stamps(gm, graph), _configs(set(graph.default_configs), patches))
+            region.nested = bool(compiling) or any(
+                _region_called_by(node) for _, body in graphs.bodies(gm) for node in body.graph.nodes
+            )
+            copy, compiled = graphs.snapshot(gm), None
+            if self.case.settings.depth == "inductor":
+                beat("Inductor", patience=max(5, len(region.ops) / 40))
+                compiling.append(gm)
+                try:
+                    compiled = inductor(gm, example_inputs, *args, **kwargs)
+                except Exception as error:
+                    errors.append(error)
+                    raise
+                finally:
+                    compiling.pop()
+                    beat("the pass")
+            graph.regions.append(region)
+            place = (number, len(graph.regions) - 1)
+            if not subgraphs:
+                return WatchedRegion(self, place, copy.forward, compiled)
+            # The sibling pass goes to a lower level of Inductor, whose result takes one list.
+            watched = WatchedRegion(self, place, copy.forward, compiled and (lambda *args: compiled(list(args))))
+            return torch_api.boxed(lambda arguments: watched(*arguments))
+
+        return compile_region
+
+
+def _region_called_by(node: torch.fx.Node) -> WatchedRegion | None:
+    target = getattr(node.target, "__wrapped__", node.target)
+    return target if isinstance(target, WatchedRegion) else None
+
+
+def _stamps(gm: GraphModule, graph: Graph) -> list[int]:
+    """The recorded ops among a graph's nodes. A node whose meta was wiped is known by its name and target."""
+    nodes = [node for node in gm.graph.nodes if node.op not in ("placeholder", "output")]
+    by_name = {}
+    if not any(graphs.STAMP in node.meta for node in nodes):
+        by_name = {(op.name, op.target): op.index for op in graph.ops if not op.body}
+    found = []
+    for node in nodes:
+        target = torch_api.op_name(node.target)
+        index = node.meta.get(graphs.STAMP, by_name.get((node.name, target)))
+        # A node that took another's place may have been given its meta.
+        if index is not None and index < len(graph.ops) and graph.ops[index].target == target:
+            found.append(index)
+    return list(dict.fromkeys(found))
+
+
+def _configs(names: set[str], patches: dict[str, Any]) -> dict[str, str]:
+    return {name: canonical(patches.get(name, getattr(torch_api.inductor_config, name, None))) for name in names}

@@ -1,0 +1,1 @@
+"""From findings to bug reports: blame, known findings, shrinking, grouping and repro files."""

@@ -1,0 +1,47 @@
+"""Facts about a whole case. Known findings match on these, beside the facts about one finding."""
+
+from collections.abc import Iterator
+
+from harness.records import Graph
+from harness.run.observe import Observation
+
+
+def traits_of(seen: Observation) -> list[str]:
+    settings = seen.settings
+    traits = {f"entry {settings.entry}", f"marking {settings.marking}"}
+    if settings.entry != "make_fx":
+        traits.add(f"partitioner {settings.partitioner}")
+    if settings.dynamic:
+        traits.add("dynamic")
+    if seen.graph_breaks:
+        traits.add("graph break")
+    traits.update(f"config {name.rpartition('.config.')[2]}" for name, value in settings.config.items() if value)
+    traits.update(f"uses {name}" for name in seen.control_flow)
+    for graph in seen.graphs:
+        traits.update(_graph_traits(graph))
+    return sorted(traits)
+
+
+def _graph_traits(graph: Graph) -> Iterator[str]:
+    marked = [op for op in graph.ops if op.request]
+    if len({op.request.region_id for op in marked if op.request}) > 1:
+        yield "several ids"
+    yield from _reorderings(graph)
+    users = {f"{op.body}.{graph.ops[i].target}".lstrip("."): op for op in graph.ops for i in op.inputs}
+    for op in marked:
+        yield f"marked {op.target}"
+        if op.body in users and not users[op.body].request:
+            yield f"mark in a body of {users[op.body].target}"
+
+
+def _reorderings(graph: Graph) -> Iterator[str]:
+    """Effects that the pass moved past an op that they must not pass."""
+    position = {index: at for at, index in enumerate(graph.order)}
+    ops = [op for op in graph.ops if op.index in position and op.kind == "tensor"]
+    for effect in (op for op in ops if op.effect):
+        for other in ops:
+            if (other.index < effect.index) != (position[other.index] < position[effect.index]):
+                if set(effect.writes) & set(other.reads):
+                    yield "write reordered"
+                if effect.effect == other.effect != "write":
+                    yield f"{effect.effect} reordered"
