@@ -124,8 +124,11 @@ class Sandbox:
             raise outcome
         return outcome
 
-    def examine_many(self, jobs: list[Job], together: bool = False) -> list[Verdict | UsageError]:
-        """With `together`, C++ kernels are built in one go, and what that finds is confirmed without it."""
+    def examine_many(self, jobs: list[Job], together: bool = False, deaths: int | None = None) -> list[Verdict | UsageError]:
+        """With `together`, C++ kernels are built in one go, and what that finds is confirmed without it.
+
+        After `deaths` workers have died, only the outcomes up to that case come back.
+        """
         outcomes: dict[int, Verdict | UsageError] = {}
         while waiting := [number for number in range(len(jobs)) if number not in outcomes]:
             task = f"{_WORKER}:examine_{'together' if together else 'each'}"
@@ -138,6 +141,8 @@ class Sandbox:
                 if not together:
                     culprit = next(number for number in waiting if number not in outcomes)
                     outcomes[culprit] = self._verdict_on(jobs[culprit], death)
+                    if deaths is not None and (deaths := deaths - 1) == 0:
+                        return [outcomes[number] for number in range(culprit + 1)]
             if together:
                 self.restart()
                 together = False

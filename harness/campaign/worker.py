@@ -157,8 +157,11 @@ def examine_together(jobs: list[Job]) -> Iterator[tuple[int, Verdict | UsageErro
             yield number, _outcome(lambda number=number: conclude(observers[number]))  # type: ignore[misc]
 
 
-def settings_of(job: Job) -> Iterator[Settings]:
+def settings_of(job: Job) -> Iterator[Settings | UsageError]:
     from harness.run.case import loaded
 
-    with loaded(job) as case:
-        yield case.settings
+    def settings() -> Settings:
+        with loaded(job) as case, case.environment():
+            return case.settings
+
+    yield _outcome(settings)

@@ -1,0 +1,161 @@
+"""A campaign: plan programs, run them in batches, and triage what they find in the plan's order."""
+
+import concurrent.futures
+import contextlib
+import re
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from harness.campaign import plan
+from harness.campaign.cluster import ClusterPool
+from harness.campaign.investigate import Investigation
+from harness.campaign.plan import Planned
+from harness.campaign.pool import LocalPool, Outcomes
+from harness.campaign.sandbox import OutOfTime
+from harness.campaign.store import Progress, Store
+from harness.errors import UsageError
+from harness.program.features import features_of, pairs_of
+from harness.records import Finding, Verdict
+from harness.settings import Job
+from harness.triage.groups import Group, present_in, same_cause, symptom_of
+from harness.triage.judge import name_known
+from harness.triage.known import KnownFinding, combinations_to_avoid
+
+# After --seconds no batch is waited for. Triage of what is already found may go on this much longer.
+GRACE_SECONDS = 10
+_BATCHES_AHEAD = 6  # for each worker, so that the others stay busy during triage
+_EMPTY_CASE = "def fn(): pass\ndef make_inputs(): return ()\n"
+
+
+@dataclass(frozen=True)
+class Budget:
+    seconds: float | None = None  # for this run
+    programs: int | None = None  # for the whole campaign
+    findings: int | None = None  # unknown groups, after which to stop
+
+
+class Campaign:
+    def __init__(
+        self, pool: LocalPool | ClusterPool, store: Store, progress: Progress, groups: list[Group], known: list[KnownFinding]
+    ) -> None:
+        self.pool, self.store, self.progress, self.groups, self.known = pool, store, progress, groups, known
+        self._earlier_seconds = progress.seconds
+        self._started = self._deadline = 0.0
+
+    @property
+    def unknown(self) -> list[Group]:
+        return [group for group in self.groups if not group.finding.known]
+
+    def run(self, budget: Budget, started: float, on_progress: Callable[[], None]) -> None:
+        """`started` is when the command began, on the monotonic clock."""
+        self._started, self._deadline = started, started + (budget.seconds or float("inf"))
+        for sandbox in self.pool.sandboxes:
+            sandbox.deadline = self._deadline + GRACE_SECONDS
+        try:
+            self._try_the_flags()
+            self._save()
+            for planned, outcome in self._outcomes(budget.programs):
+                self._take(planned, outcome)
+                if self.progress.programs % plan.BATCH == 0:
+                    self._save()
+                    on_progress()
+                if budget.findings and len(self.unknown) >= budget.findings:
+                    break
+        except OutOfTime:
+            pass
+        finally:
+            with contextlib.suppress(UsageError):  # a full disk has had its say
+                self._save()
+
+    def _try_the_flags(self) -> None:
+        """A bad --pass or --device, or no C++ compiler, is one error now and not a thousand discards."""
+        with self.pool.borrowed() as sandbox:
+            for outcome in sandbox.run("harness.campaign.worker:settings_of", Job(_EMPTY_CASE, self.progress.flags)):
+                if isinstance(outcome, UsageError):
+                    raise outcome
+
+    def _outcomes(self, stop: int | None) -> Iterator[tuple[Planned, Verdict | UsageError]]:
+        progress = self.progress
+        avoid = combinations_to_avoid(self.known, progress.torch_version)
+        upcoming = plan.batches(progress.seed, progress.flags, avoid, progress.programs, stop)
+        running: deque[tuple[list[Planned], concurrent.futures.Future[Outcomes]]] = deque()
+
+        def submit(batch: list[Planned]) -> None:
+            running.append((batch, self.pool.submit([each.job for each in batch])))
+
+        while stop is None or progress.programs < stop:
+            ahead = _BATCHES_AHEAD * self.pool.workers
+            while len(running) < ahead and time.monotonic() < self._deadline and (more := next(upcoming, None)):
+                submit(more)
+                if running[0][1].done() and len(running) > self.pool.workers:
+                    break
+            if not running:
+                return
+            batch, future = running.popleft()
+            while not future.done():
+                if time.monotonic() > self._deadline:
+                    return
+                concurrent.futures.wait([future], timeout=0.1)
+            outcomes = future.result()
+            yield from ((each, outcome) for each, outcome in zip(batch, outcomes) if each.index >= progress.programs)
+            if rest := batch[len(outcomes) :]:  # a batch comes back early when its worker dies
+                submit(rest)
+                running.rotate()
+
+    def _take(self, planned: Planned, outcome: Verdict | UsageError) -> None:
+        progress, hit = self.progress, []
+        if isinstance(outcome, Verdict):
+            name_known(outcome, planned.job, self._examine, self.known)
+            # One program counts once for each known finding, and once for the first thing that is new in it.
+            firsts = {each.known: each for each in reversed(outcome.findings)}
+            hit = [self._group_for(finding, outcome, planned) for finding in firsts.values()]
+            progress.regions += outcome.count()
+            progress.through_inductor += planned.job.flags.depth == "inductor"
+            for pair in map(" ".join, pairs_of(features_of(planned.program))):
+                progress.pairs[pair] = progress.pairs.get(pair, 0) + 1
+        for group in hit:
+            group.count += 1
+        progress.discarded += isinstance(outcome, UsageError)
+        progress.programs = planned.index + 1
+
+    def _examine(self, job: Job) -> Verdict:
+        with self.pool.borrowed() as sandbox:
+            return sandbox.examine(job)
+
+    def _group_for(self, finding: Finding, verdict: Verdict, planned: Planned) -> Group:
+        symptom, present = symptom_of(finding), present_in(planned.program)
+        # A group that is still at this program was cut short by a kill, and is done again.
+        unfinished = [each for each in self.groups if (each.program, each.symptom) == (planned.index, symptom)]
+        for group in self.groups:
+            if group.explains(symptom, present) and group not in unfinished:
+                return group
+        name = finding.known or re.sub(r"\W+", "-", f"{finding.check} {finding.kind} {planned.index}")
+        ops = len(planned.program.steps())
+        group = Group(name, symptom, [], finding, verdict, planned.job.source, ops, planned.index, self._seconds(), 0)
+        self.groups[:] = [*(each for each in self.groups if each not in unfinished), group]
+        if not unfinished:
+            self.store.save_group(group)
+        try:
+            with self.pool.borrowed() as sandbox:
+                Investigation(group, planned.program, planned.job, sandbox, self.known).run()
+        finally:
+            self.store.save_group(group)
+        twin = next((each for each in self.groups[:-1] if same_cause(each, group)), None)
+        if twin is None and not group.shrunk and not finding.known:
+            # Its features say nothing while it is not shrunk, so its symptom is all there is to go by.
+            twin = next((each for each in self.groups[:-1] if each.symptom == symptom), None)
+        if twin is None:
+            return group
+        self.store.drop_group(self.groups.pop())
+        twin.essentials = min(twin.essentials, group.essentials, key=len) if group.shrunk else twin.essentials
+        self.store.save_group(twin)
+        return twin
+
+    def _seconds(self) -> float:
+        return round(self._earlier_seconds + time.monotonic() - self._started, 1)
+
+    def _save(self) -> None:
+        self.progress.seconds = self._seconds()
+        self.store.save_progress(self.progress, self.groups)

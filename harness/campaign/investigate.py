@@ -1,0 +1,90 @@
+"""A new group's triage: does it repeat, whose is it, and how small can it get?"""
+
+import contextlib
+from dataclasses import replace
+
+from harness.campaign.sandbox import OutOfTime, Sandbox
+from harness.errors import UsageError
+from harness.program.model import Program
+from harness.records import Finding, Verdict
+from harness.settings import Job
+from harness.triage.blame import at_depth, blame
+from harness.triage.groups import Group, essentials_of, symptom_of
+from harness.triage.judge import name_known
+from harness.triage.known import KnownFinding
+from harness.triage.shrink import Shrinker
+
+# Shrinking a hang waits for many hangs, so it waits less for each. The result is confirmed at the full limit.
+_HANG_SECONDS = 2
+
+
+class Investigation:
+    def __init__(self, group: Group, program: Program, job: Job, sandbox: Sandbox, known: list[KnownFinding]) -> None:
+        self.group, self.program, self.job, self.sandbox, self.known = group, program, job, sandbox, known
+
+    def run(self) -> None:
+        """Fills in the group. What is done when time runs out is kept."""
+        with contextlib.suppress(OutOfTime):
+            self.group.repeats = self._holds_afresh(self.program)
+            if not self.group.repeats:
+                self.group.notes.append("It did not repeat in a fresh process: it may depend on earlier programs.")
+                self.group.essentials = []
+                return
+            self._blame()
+            if not self.group.finding.known:
+                self._shrink()
+
+    def _blame(self) -> None:
+        job = replace(self.job, source=self.group.source)
+        blame(self.group.verdict, lambda depth: self.sandbox.examine(at_depth(job, depth)), [self.group.finding])
+
+    def _shrink(self) -> None:
+        group, limits, before = self.group, self.sandbox.limits, replace(self.group)
+        self.job = at_depth(self.job, group.finding.depth)
+        shrinker = Shrinker(self.program, self._holds)
+        try:
+            if group.finding.kind == "hang":
+                self.sandbox.limits = replace(limits, seconds=min(limits.seconds, _HANG_SECONDS))
+            shrinker.shrink()
+        finally:
+            self.sandbox.limits = limits
+            group.finding.stage = before.finding.stage
+            group.essentials = essentials_of(shrinker.best, group.finding)
+        if self._holds_afresh(shrinker.best):
+            group.shrunk = True
+            self._blame()
+        else:
+            vars(group).update(vars(before), essentials=group.essentials)
+            group.notes.append("Smaller programs showed it only after others had run, so it was not shrunk.")
+
+    def _holds_afresh(self, program: Program) -> bool:
+        self.sandbox.restart()
+        return self._holds(program)
+
+    def _holds(self, program: Program) -> bool:
+        """Whether the program shows the group's finding. If so, it becomes the group's example."""
+        job = replace(self.job, source=program.source)
+        try:
+            verdict = name_known(self.sandbox.examine(job), job, self.sandbox.examine, self.known)
+        except UsageError:
+            return False
+        finding = same_finding(verdict, self.group)
+        if finding:
+            finding.stage = self.group.finding.stage
+            self.group.finding, self.group.verdict = finding, verdict
+            self.group.source, self.group.ops = job.source, len(program.steps())
+        return finding is not None
+
+
+def same_finding(verdict: Verdict, group: Group) -> Finding | None:
+    """The same rule broken in the same way, so that shrinking slides into no other bug, known or not."""
+    wanted = group.finding
+    return next(
+        (
+            each
+            for each in verdict.findings
+            if (symptom_of(each), each.known) == (group.symptom, wanted.known)
+            and (each.check, each.details.get("where")) == (wanted.check, wanted.details.get("where"))
+        ),
+        None,
+    )

@@ -1,0 +1,95 @@
+"""The command line. It imports little, so that `--help` answers at once."""
+
+import argparse
+import importlib
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from harness.errors import UsageError
+from harness.settings import DEPTHS, ENTRIES, TORCH_PASSES, Flags
+
+# Shared with the pytest plugin: flag, field of Flags, argparse's options.
+RUN_OPTIONS: list[tuple[str, str, dict[str, Any]]] = [
+    ("--pass", "compiler", {"metavar": "MODULE:NAME", "help": "any (gm, example_inputs) compiler; default: torch's"}),
+    ("--entry", "entry", {"choices": ENTRIES, "help": "how the program reaches the pass"}),
+    ("--partitioner", "partitioner", {"metavar": "default|min_cut|MODULE:NAME", "help": "AOTAutograd's partitioner"}),
+    ("--depth", "depth", {"choices": DEPTHS, "help": "no pass, the pass with regions left uncompiled, or everything"}),
+    ("--device", "device", {"help": "where tensors live; default: cpu"}),
+    ("--marking", "marking", {"choices": tuple(TORCH_PASSES), "help": "what asks the pass for a region"}),
+]
+
+
+def flags_of(arguments: argparse.Namespace) -> Flags:
+    return Flags(**{field: getattr(arguments, field) for _, field, _ in RUN_OPTIONS})
+
+
+def _positive(kind: Callable[[str], float]) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        if not 0 < (value := kind(text)) < float("inf"):
+            raise argparse.ArgumentTypeError(f"must be above zero, not {text}")
+        return value
+
+    return number
+
+
+def parser() -> argparse.ArgumentParser:
+    common = argparse.ArgumentParser(add_help=False)
+    for flag, field, options in RUN_OPTIONS:
+        common.add_argument(flag, dest=field, **options)
+    common.add_argument("--json", action="store_true", help="print one JSON object")
+    common.add_argument("--no-known", action="store_true", help="treat known findings as new, and do not steer round them")
+    common.add_argument("--timeout", type=_positive(float), default=30, metavar="S", help="seconds without progress that make a hang (30)")
+    common.add_argument("--memory", type=_positive(int), metavar="MB", help="what a worker may use (fuzz: 3072; otherwise half the machine's)")
+    common.add_argument("--verbose", action="store_true", help="show what the workers print")
+
+    top = argparse.ArgumentParser(prog="regional-harness", description="Test PyTorch's regional Inductor compilation against eager.")
+    commands = top.add_subparsers(dest="command", required=True)
+
+    check = commands.add_parser("check", parents=[common], help="apply every rule to case files")
+    check.add_argument("cases", nargs="+", metavar="CASE.py")
+    check.add_argument("--out", type=Path, metavar="DIR", help="write report.html, and a repro for each finding")
+    check.add_argument("--explain", action="store_true", help="list each region's lines, and why regions are apart")
+
+    fuzz = commands.add_parser("fuzz", parents=[common], help="search generated programs for new findings")
+    fuzz.add_argument("--seed", type=int, metavar="N", help="default: a random one, or that of the campaign in --out")
+    budget = fuzz.add_mutually_exclusive_group()
+    budget.add_argument("--seconds", type=_positive(float), metavar="S", help="how long to run (60)")
+    budget.add_argument("--programs", type=_positive(int), metavar="N", help="how many programs the campaign has in all")
+    fuzz.add_argument("--workers", type=_positive(int), metavar="N", help="default: one for each core")
+    fuzz.add_argument("--out", type=Path, metavar="DIR", help="the campaign's folder, resumed if it has one (harness-out/DATE)")
+    fuzz.add_argument("--max-findings", type=_positive(int), metavar="N", help="stop after this many new findings")
+    fuzz.add_argument("--scheduler", metavar="ADDRESS", help="run the programs on this Dask cluster")
+
+    diff = commands.add_parser("diff", parents=[common], help="compare two Python environments")
+    diff.add_argument("old", metavar="OLD", help="an interpreter, or a virtual environment's folder")
+    diff.add_argument("new", metavar="NEW")
+    diff.add_argument("cases", nargs="*", metavar="CASE.py")
+    diff.add_argument("--seed", type=int, metavar="N", help="compare generated programs too")
+    diff.add_argument("--programs", type=_positive(int), default=100, metavar="N", help="how many, with --seed (100)")
+
+    promote = commands.add_parser("promote", help="add a repro to the regression suite, with its golden")
+    promote.add_argument("repro", type=Path, metavar="REPRO.py")
+    promote.add_argument("--name", required=True, help="the regression's name")
+    promote.add_argument("--known", action="store_true", help="register its findings as a known finding too")
+    promote.add_argument("--root", type=Path, default=Path(), metavar="DIR", help="the project that holds suites/ (.)")
+    for flag, field, options in RUN_OPTIONS:
+        promote.add_argument(flag, dest=field, **options)
+    return top
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = parser().parse_args(argv)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        return importlib.import_module(f"harness.commands.{arguments.command}").run(arguments)
+    except UsageError as error:
+        print(f"regional-harness: error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("regional-harness: interrupted", file=sys.stderr)
+        return 130

@@ -1,0 +1,75 @@
+"""`regional-harness fuzz`"""
+
+import argparse
+import contextlib
+import os
+import random
+import sys
+import time
+from pathlib import Path
+
+from tqdm import tqdm
+
+from harness.campaign.campaign import Budget, Campaign
+from harness.campaign.cluster import ClusterPool
+from harness.campaign.pool import LocalPool
+from harness.campaign.store import Progress, Store, write_file
+from harness.cli import flags_of
+from harness.commands.common import known_findings, limits_of, show
+from harness.errors import UsageError
+from harness.report.as_json import campaign_json
+from harness.report.page import campaign_page
+from harness.report.terminal import campaign_text
+from harness.settings import resolve
+
+_WORKER_MEGABYTES = 3072
+
+
+def run(arguments: argparse.Namespace) -> int:
+    started = time.monotonic()
+    flags, known, limits = flags_of(arguments), known_findings(arguments), limits_of(arguments, _WORKER_MEGABYTES)
+    resolve({}, flags)
+    budget = Budget(arguments.seconds or (None if arguments.programs else 60), arguments.programs, arguments.max_findings)
+    folder = arguments.out or Path("harness-out", f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}")
+    with contextlib.ExitStack() as stack:
+        store = stack.enter_context(contextlib.closing(Store(folder)))
+        saved, groups = store.load()
+        pool: LocalPool | ClusterPool
+        if arguments.scheduler:
+            pool = ClusterPool(arguments.scheduler, limits, flags.device)
+        else:
+            pool = LocalPool(arguments.workers or _cores(), limits, flags.device, arguments.verbose)
+        stack.callback(pool.close)
+        seed = arguments.seed if arguments.seed is not None else saved.seed if saved else random.randrange(10**6)
+        progress = _resumed(saved, Progress(seed, flags, pool.sandboxes[0].torch_version, not arguments.no_known), folder)
+        campaign = Campaign(pool, store, progress, groups, known)
+        # With disable=None the display is quiet unless standard error is a terminal.
+        with tqdm(total=budget.programs, initial=progress.programs, unit=" programs", disable=None, leave=False) as bar:
+
+            def update() -> None:
+                new = len(campaign.unknown)
+                bar.set_postfix_str(f"{new} new findings, {len(groups) - new} known", refresh=False)
+                bar.update(progress.programs - bar.n)
+
+            try:
+                campaign.run(budget, started, update)
+            except KeyboardInterrupt:
+                print(f"Interrupted. Run again with --out {folder} to resume.", file=sys.stderr)
+    write_file(store.folder / "report.html", campaign_page(progress, groups))
+    text = f"{campaign_text(progress, groups)}\nReport: {folder / 'report.html'}"
+    show(arguments, text, campaign_json(progress, groups, str(store.folder)))
+    return int(bool(campaign.unknown))
+
+
+def _resumed(saved: Progress | None, asked: Progress, folder: Path) -> Progress:
+    names = {"seed": "seed", "flags": "flags", "torch_version": "torch", "uses_known": "known findings on"}
+    for key, name in names.items() if saved else ():
+        before, now = (getattr(each, key) for each in (saved, asked))
+        if before != now:
+            before, now = (" ".join(each.arguments()) or "none" if key == "flags" else each for each in (before, now))
+            raise UsageError(f"{folder} holds a campaign with {name}: {before}, not {now}. Choose another --out.")
+    return saved or asked
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,149 @@
+"""Smaller and plainer versions of a program. A version may be invalid; running it in eager decides."""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
+
+from harness.program.model import Block, Input, Program, Statement, Step, Value, steps_in
+from harness.program.tidy import tidied
+
+Body = tuple[Statement, ...]
+_PLAIN_MARK = {"kind": "mark", "header": "annotate(MARK)", "features": frozenset({"mark"})}
+
+
+def rewritten(program: Program, rewrite: Callable[[Statement], Body]) -> Program:
+    """Replace each statement, innermost first, by what `rewrite` gives."""
+
+    def visit(body: Body) -> Body:
+        inner = (replace(each, body=visit(each.body)) if isinstance(each, Block) else each for each in body)
+        return tuple(new for each in inner for new in rewrite(each))
+
+    functions = tuple(replace(each, body=visit(each.body)) for each in program.functions)
+    return replace(program, body=visit(program.body), functions=functions)
+
+
+def renamed(program: Program, names: dict[str, str]) -> Program:
+    def final(name: str) -> str:
+        return final(names[name]) if name in names else name
+
+    program = rewritten(program, lambda s: (replace(s, operands=tuple(map(final, s.operands))) if isinstance(s, Step) else s,))
+    functions = tuple(replace(each, returns=final(each.returns)) for each in program.functions)
+    return replace(program, outputs=tuple(map(final, program.outputs)), functions=functions)
+
+
+def values_of(program: Program) -> dict[str, Value]:
+    values = [each.value for each in program.inputs] + [v for step in program.steps() for v in step.results]
+    return {each.name: each for each in (*values, *(p for function in program.functions for p in function.parameters))}
+
+
+def without_steps(program: Program, doomed: Collection[Step], bypass: bool) -> Program:
+    """Their readers get an operand of the same type if `bypass`, and otherwise a new input."""
+    values, identities = values_of(program), set(map(id, doomed))
+    top_level = set(map(id, steps_in(program.body)))
+    read = {name for step in program.steps() if id(step) not in identities for name in step.operands}
+    grad = any(each.grad for each in program.inputs)
+    names, inputs, outputs = {}, list(program.inputs), list(program.outputs)
+    for step in doomed:
+        for result in step.results:
+            alike = [n for n in step.operands if (values[n].shape, values[n].dtype) == (result.shape, result.dtype)]
+            if alike and (bypass or id(step) not in top_level):
+                names[result.name] = alike[0]
+                read.update(alike[:1] if result.name in read else ())
+                continue
+            outputs = [name for name in outputs if name != result.name]
+            if result.dtype != "size":
+                shape = tuple(5 if "u" in str(size) else size for size in result.shape)
+                inputs.append(Input(replace(result, shape=shape), grad and result.is_float))
+    smaller = renamed(
+        rewritten(replace(program, inputs=tuple(inputs), outputs=tuple(outputs)), lambda s: () if id(s) in identities else (s,)),
+        names,
+    )
+    # What only the deleted steps read becomes an output, or tracing would drop it too.
+    still_read = {*smaller.outputs, *(name for step in smaller.steps() for name in step.operands)}
+    freed = {name for step in doomed for name in step.operands} - still_read
+    loose = [v.name for step in steps_in(smaller.body) for v in step.results if v.name in freed and v.dtype != "size"]
+    given = [each.value.name for each in smaller.inputs if each.role == "argument"]
+    return tidied(replace(smaller, outputs=(*smaller.outputs, *loose) or tuple(given[:1])))
+
+
+def with_outputs(program: Program, outputs: tuple[str, ...]) -> Program:
+    """Keep only what these outputs, and steps with no result, need."""
+    needed, dead = set(outputs), set()
+    for step in reversed(list(steps_in(program.body))):
+        if not step.results or any(each.name in needed for each in step.results):
+            needed.update(step.operands)
+        else:
+            dead.add(id(step))
+    return tidied(rewritten(replace(program, outputs=outputs), lambda s: () if id(s) in dead else (s,)))
+
+
+def plainer_structure(program: Program) -> Iterator[Program]:
+    for block in _blocks(program):
+        yield _swapped(program, block, block.body)
+        if "mark" in block.features and block.header != _PLAIN_MARK["header"]:
+            yield _swapped(program, block, (replace(block, **_PLAIN_MARK),))  # type: ignore[arg-type]
+        if "selective" in block.features:
+            yield _swapped(program, block, (replace(block, header="", features=frozenset({"checkpoint"})),))
+    functions = {each.name: each for each in program.functions}
+    for step in program.steps():
+        for function in (functions[name] for name in step.uses if name in functions):
+            if sum(function.name in each.uses for each in program.steps()) == 1:
+                names = {each.name: operand for each, operand in zip(function.parameters, step.operands)}
+                inlined = _swapped(program, step, function.body)
+                yield renamed(inlined, {**names, step.results[0].name: function.returns})
+
+
+def plainer_ops(program: Program) -> Iterator[Program]:
+    """Ops that matter to the bug stay. The others become `sin`, or `add` where they join two values."""
+    values = values_of(program)
+    for step in program.steps():
+        if len(step.results) != 1 or not step.results[0].is_float:
+            continue
+        result = step.results[0]
+        alike = [n for n in step.operands if (values[n].shape, values[n].dtype) == (result.shape, result.dtype)]
+        if alike and step.op != "sin":
+            yield _swapped(program, step, (Step("sin", "torch.sin({0})", (alike[0],), step.results),))
+        if len(alike) > 1 and step.op != "add":
+            yield _swapped(program, step, (Step("add", "{0} + {1}", tuple(alike[:2]), step.results),))
+
+
+def plainer_inputs(program: Program) -> Iterator[Program]:
+    for key, _ in program.settings:
+        rest = tuple(each for each in program.settings if each[0] != key)
+        if key != "marking" and not (key == "config" and _needs_config(program)):
+            yield replace(program, settings=rest)
+    changes = [{"role": "argument"}, {"layout": "contiguous"}, {"finite": True}, {"grad": False}]
+    for change in changes:
+        yield replace(program, inputs=tuple(each if each.layer else replace(each, **change) for each in program.inputs))  # type: ignore[arg-type]
+    yield _retyped(program, lambda v: replace(v, dtype="float32") if v.is_float else v)
+    if "dynamic" not in dict(program.settings):
+        yield _retyped(program, lambda v: replace(v, shape=tuple(_fixed(size) for size in v.shape)))
+    yield _retyped(program, lambda v: v if v.dtype in ("size", "layer") else replace(v, shape=(4, 4)))
+    yield _retyped(program, lambda v: replace(v, shape=tuple(size or 4 for size in v.shape)))
+
+
+def _needs_config(program: Program) -> bool:
+    """Without their configs these give findings of another kind, which would pass for the same."""
+    return any(step.features & {"random", "data_dependent"} for step in program.steps())
+
+
+def _fixed(size: int | str) -> int | str:
+    return size if isinstance(size, int) or "u" in size else eval(size, {"n": 9})
+
+
+def _retyped(program: Program, change: Callable[[Value], Value]) -> Program:
+    program = rewritten(program, lambda s: (replace(s, results=tuple(map(change, s.results))) if isinstance(s, Step) else s,))
+    functions = tuple(replace(each, parameters=tuple(map(change, each.parameters))) for each in program.functions)
+    inputs = tuple(replace(each, value=change(each.value)) for each in program.inputs)
+    return replace(program, inputs=inputs, functions=functions)
+
+
+def _swapped(program: Program, old: Statement, new: Body) -> Program:
+    return rewritten(program, lambda each: new if each == old else (each,))
+
+
+def _blocks(program: Program) -> Iterator[Block]:
+    pending = [*program.body, *(each for function in program.functions for each in function.body)]
+    while pending:
+        if isinstance(statement := pending.pop(0), Block):
+            yield statement
+            pending += statement.body

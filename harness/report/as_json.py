@@ -1,0 +1,46 @@
+"""What `--json` prints."""
+
+from typing import Any
+
+from harness.campaign.store import Progress
+from harness.records import Finding, Verdict
+from harness.report.printout import summary
+from harness.triage.groups import Group
+
+FORMAT = 1
+
+
+def finding_json(finding: Finding) -> dict[str, Any]:
+    keys = ("check", "kind", "stage", "depth", "known", "repro", "message", "expected", "seen")
+    return {key: getattr(finding, key) for key in keys}
+
+
+def check_json(verdicts: list[tuple[str, Verdict]]) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "torch": verdicts[0][1].torch_version,
+        "programs": len(verdicts),
+        "regions": sum(verdict.count() for _, verdict in verdicts),
+        "findings": [{"case": name, **finding_json(each)} for name, verdict in verdicts for each in verdict.findings],
+        "cases": [
+            {
+                "case": name,
+                "regions": {role: verdict.count(role) for role in ("forward", "backward", "step")},
+                "graphs": summary(verdict),
+                "notes": verdict.notes,
+            }
+            for name, verdict in verdicts
+        ],
+    }
+
+
+def campaign_json(progress: Progress, groups: list[Group], folder: str) -> dict[str, Any]:
+    totals = ("seed", "programs", "through_inductor", "discarded", "regions", "seconds")
+    about_group = ("name", "count", "ops", "program", "seconds", "shrunk", "repeats", "notes")
+    return {
+        "format": FORMAT,
+        "torch": progress.torch_version,
+        **{key: getattr(progress, key) for key in totals},
+        "out": folder,
+        "findings": [{**finding_json(g.finding), **{key: getattr(g, key) for key in about_group}} for g in groups],
+    }

@@ -1,0 +1,60 @@
+"""Goldens: a verdict's printout in a file, accepted with EXPECTTEST_ACCEPT=1."""
+
+import difflib
+import os
+import re
+from pathlib import Path
+
+from harness.campaign.store import write_file
+from harness.errors import UsageError
+from harness.records import Verdict
+from harness.report.printout import printout
+
+FORMAT = 1
+_HEADER = f"# regional-harness golden, format {FORMAT}\n"
+_FOR_VERSION = re.compile(r"\.torch-(\d+)\.(\d+)$")
+
+
+def accepting() -> bool:
+    import expecttest
+
+    return expecttest.ACCEPT or os.environ.get("EXPECTTEST_ACCEPT") == "1"
+
+
+def base_name(path: Path) -> str:
+    return _FOR_VERSION.sub("", path.stem)
+
+
+def variant_for(path: Path, torch_version: str) -> Path:
+    """`name.torch-2.15.txt` holds from that version on, until a later variant takes over."""
+    running = _version(torch_version)
+    variants: dict[tuple[int, ...], Path] = {(0, 0): path}
+    for each in path.parent.glob(f"*{path.suffix}"):
+        if (found := _FOR_VERSION.search(each.stem)) and base_name(each) == path.stem:
+            variants[int(found[1]), int(found[2])] = each
+    return variants[max(version for version in variants if version <= running)]
+
+
+def assert_golden(verdict: Verdict, path: Path, oldest: tuple[int, int] | None = None) -> None:
+    """With `oldest`, accepting on a newer torch writes a variant and leaves what older versions use."""
+    text, current = _HEADER + printout(verdict), variant_for(path, verdict.torch_version)
+    stored = current.read_text(encoding="utf-8-sig") if current.exists() else None
+    if stored == text:
+        return
+    if stored and (found := re.match(r"# regional-harness golden, format (\d+)", stored)) and int(found[1]) > FORMAT:
+        raise UsageError(f"{current} has format {found[1]}; this release reads {FORMAT}.")
+    if accepting():
+        running = _version(verdict.torch_version)
+        if stored is not None and oldest and running > oldest:
+            current = path.with_name(f"{path.stem}.torch-{running[0]}.{running[1]}{path.suffix}")
+        write_file(current, text)
+        return
+    advice = "To accept what is seen now, run again with EXPECTTEST_ACCEPT=1."
+    if stored is None:
+        raise AssertionError(f"The golden {current} is missing. {advice}")
+    diff = difflib.unified_diff(stored.splitlines(True), text.splitlines(True), str(current), "seen now")
+    raise AssertionError(f"The graphs differ from their golden.\n{''.join(diff)}\n{advice}")
+
+
+def _version(text: str) -> tuple[int, ...]:
+    return tuple(int(part) for part in re.findall(r"\d+", text)[:2])

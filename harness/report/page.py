@@ -1,0 +1,62 @@
+"""One self-contained HTML page for a check or a campaign."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from harness.campaign.store import Progress
+from harness.records import Finding, Verdict
+from harness.report.drawing import draw
+from harness.report.printout import shape_of, titles
+from harness.report.terminal import plural, regions_text
+from harness.triage.groups import Group
+
+_templates = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True)
+
+
+@dataclass
+class Section:
+    name: str
+    verdict: Verdict
+    findings: list[Finding]
+    source: str = ""
+    facts: str = ""
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def regions(self) -> str:
+        return "\n".join(regions_text(self.verdict))
+
+    @property
+    def figures(self) -> list[tuple[str, Markup | str]]:
+        figures = []
+        for number, (title, graph) in enumerate(zip(titles(self.verdict.graphs), self.verdict.graphs)):
+            svg = draw(graph, {index for each in self.findings for at, index in each.ops if at == number})
+            caption = f"{title}: {plural(len(graph.regions), 'region')}"
+            figures.append((caption, Markup(svg) if svg else f"Too large to draw: {shape_of(graph)}"))
+        return figures
+
+
+def check_page(cases: list[tuple[str, str, Verdict]], fragment: bool = False) -> str:
+    """Each case is a name, its source and its verdict. A fragment is for a notebook."""
+    sections = [Section(name, v, v.findings, source, notes=v.notes) for name, source, v in cases]
+    facts = [plural(len(cases), "case"), plural(sum(v.count() for *_, v in cases), "region"), f"torch {cases[0][2].torch_version}"]
+    return _render(sections=sections, facts=facts, fragment=fragment)
+
+
+def campaign_page(progress: Progress, groups: list[Group]) -> str:
+    sections = [
+        Section(g.name, g.verdict, [g.finding], g.source, f"{plural(g.count, 'hit')}, {plural(g.ops, 'op')}", g.notes)
+        for g in sorted(groups, key=lambda group: bool(group.finding.known))
+    ]
+    facts = [plural(progress.programs, "program"), f"{progress.through_inductor:,} through Inductor"]
+    facts += [plural(progress.regions, "region"), f"seed {progress.seed}", f"torch {progress.torch_version}"]
+    pairs = {tuple(pair.split()): count for pair, count in progress.pairs.items()}
+    return _render(sections=sections, facts=facts, pairs=pairs, features=sorted({first for first, _ in pairs}))
+
+
+def _render(**content: Any) -> str:
+    return _templates.get_template("page.html.jinja").render(**content)

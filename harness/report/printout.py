@@ -1,0 +1,115 @@
+"""Graphs as text that is the same on any machine, run and worker: no paths, addresses or counters."""
+
+import re
+from collections import Counter
+
+from harness.records import Graph, Op, Verdict
+from harness.settings import COMPILE_KEY
+
+# Torch's own bookkeeping, which holds counters and differs between versions.
+_TORCH_KEYS = ("call_id", "nested_region_config", "fallback_to_eager")
+
+
+def printout(verdict: Verdict) -> str:
+    """Each graph before the pass, and after it with each region's body."""
+    sections = []
+    for title, graph in zip(titles(verdict.graphs), verdict.graphs):
+        names = names_in(graph)
+        sections.append([f"== {title}, before the pass", *_listing(graph, names, {})])
+        if verdict.settings.depth != "trace":
+            count = len(graph.regions)
+            header = f"== {title}, after the pass: {count} region{'s' * (count != 1)}"
+            sections.append([header, *(_listing(graph, names, graph.region_of()) if count else [])])
+    text = "\n\n".join("\n".join(lines) for lines in sections) + "\n"
+    symbols: dict[str, str] = {}
+    return re.sub(r"\b([su])\d+\b", lambda m: symbols.setdefault(m[0], f"{m[1]}{len(symbols)}"), text)
+
+
+def titles(graphs: list[Graph]) -> list[str]:
+    total, seen = Counter(graph.role for graph in graphs), Counter[str]()
+    return [graph.role + (f" {seen.update([graph.role]) or seen[graph.role]}" if total[graph.role] > 1 else "") for graph in graphs]
+
+
+def names_in(graph: Graph) -> list[str]:
+    """Numbered afresh, because torch's own numbers count nodes that are long gone."""
+    seen: Counter[str] = Counter()
+    names = []
+    for op in graph.ops:
+        stem = {"input": "in", "constant": "const"}.get(op.kind, op.target.strip("_"))
+        names.append(f"{stem}{seen[stem]}" if op.kind in ("input", "constant") else stem + f"_{seen[stem]}" * bool(seen[stem]))
+        seen[stem] += 1
+    return names
+
+
+def regions_in_order(graph: Graph) -> list[int]:
+    return sorted(range(len(graph.regions)), key=lambda number: min(graph.regions[number].ops, default=-1))
+
+
+def shape_of(graph: Graph) -> str:
+    """One line, such as `sin [mul add] sin`, where brackets are a region."""
+    home, words = graph.region_of(), []
+    for op in _in_running_order(graph, home):
+        if op.index not in home:
+            words += [op.target] * _computes(op)
+        elif op.index == graph.regions[home[op.index]].ops[0]:
+            inside = [graph.ops[index] for index in graph.regions[home[op.index]].ops]
+            words.append(f"[{' '.join(each.target for each in inside if _computes(each))}]")
+    return " ".join(words)
+
+
+def summary(verdict: Verdict) -> str:
+    return " || ".join(shape_of(graph) for graph in verdict.graphs)
+
+
+def _computes(op: Op) -> bool:
+    return op.kind == "tensor" and op.target != "detach"
+
+
+def _in_running_order(graph: Graph, home: dict[int, int]) -> list[Op]:
+    if not home:
+        return graph.ops
+    position = {index: at for at, index in enumerate(graph.order)}
+
+    def place(op: Op) -> tuple[int, int]:
+        if op.index in position and op.kind != "input":
+            return position[op.index], op.index
+        last = max(graph.regions[home[op.index]].ops) if op.index in home else op.index
+        return (-1 if op.kind == "input" and not op.body else len(position) + last), op.index
+
+    return sorted(graph.ops, key=place)
+
+
+def _listing(graph: Graph, names: list[str], home: dict[int, int]) -> list[str]:
+    numbers = {region: at for at, region in enumerate(regions_in_order(graph))}
+    bodies = {path: at for at, path in enumerate(dict.fromkeys(op.body for op in graph.ops))}
+    lines: list[str] = []
+    body, region = "", None
+    for op in _in_running_order(graph, home):
+        if op.body != body:
+            body = op.body
+            lines.append(f"body {bodies[body]}:")
+        if home.get(op.index) != region and (region := home.get(op.index)) is not None:
+            configs = graph.regions[region].configs.items()
+            changed = [f"{key}={value}" for key, value in sorted(configs) if value != graph.default_configs[key]]
+            lines.append(f"{'    ' * bool(body)}region {numbers[region]}{' with ' * bool(changed)}{', '.join(changed)}:")
+        lines.append("    " * (bool(body) + (region is not None)) + _line(op, names, bodies))
+    return lines
+
+
+def _line(op: Op, names: list[str], bodies: dict[str, int]) -> str:
+    arguments = re.sub(r"\{(\d+)\}", lambda found: names[int(found[1])], op.arguments)
+    arguments = re.sub(r"'(partitioned_\w+|subgraph_\d+)', |(, )?device=device\([^)]*\)", "", arguments)
+    if op.kind == "output":
+        return f"return {arguments}"
+    target = f"{names[op.index]}: {op.type}" if op.type else names[op.index]
+    if op.kind == "input":
+        return target
+    body = bodies.get(f"{op.body}.{op.target}".lstrip("."))
+    source = f"{op.target}({arguments})" if op.kind != "constant" else f"body {body}" if body else "constant"
+    marks = marks_text(op)
+    return f"{target} = {source}{'  # ' * bool(marks)}{marks}"
+
+
+def marks_text(op: Op) -> str:
+    keys = sorted((key for key in op.marks if key not in _TORCH_KEYS), key=lambda key: (key != COMPILE_KEY, key))
+    return ", ".join(f"{key}={op.marks[key]}" for key in keys)

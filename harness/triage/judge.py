@@ -1,0 +1,23 @@
+"""From a bare verdict to one whose findings have a stage and, if they are known, a name."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from harness.records import Verdict
+from harness.settings import TORCH_PASSES, Job
+from harness.triage.blame import at_depth, blame
+from harness.triage.known import KnownFinding, recognise
+
+Examine = Callable[[Job], Verdict]
+
+
+def name_known(verdict: Verdict, job: Job, examine: Examine, known: list[KnownFinding]) -> Verdict:
+    flags = replace(job.flags, compiler=TORCH_PASSES[verdict.settings.marking], depth="partition")
+    recognise(verdict, known, lambda: examine(replace(job, flags=flags)))
+    return verdict
+
+
+def judge(job: Job, examine: Examine, known: list[KnownFinding]) -> Verdict:
+    verdict = examine(job)
+    blame(verdict, lambda depth: examine(at_depth(job, depth)))
+    return name_known(verdict, job, examine, known)

@@ -1,0 +1,69 @@
+"""Making a failing program small."""
+
+from collections.abc import Callable, Iterator
+
+from harness.program import edits
+from harness.program.model import Program
+from harness.program.tidy import tidied
+
+
+class Shrinker:
+    """`best` is the smallest failing program so far, so shrinking may be cut short at any time."""
+
+    def __init__(self, program: Program, still_fails: Callable[[Program], bool]) -> None:
+        self.best, self._still_fails = program, still_fails
+        self._tried = {program.source}
+
+    def shrink(self) -> Program:
+        while True:
+            before = self.best
+            self._drop_outputs()
+            self._drop_steps()
+            for versions in (edits.plainer_inputs, edits.plainer_structure):
+                self._take_all(versions)
+            if len(self.best.steps()) <= 12:
+                self._take_all(edits.plainer_ops)
+            if self.best is before:
+                return self.best
+
+    def _attempt(self, program: Program) -> bool:
+        program = tidied(program)
+        if program.source in self._tried:
+            return False
+        self._tried.add(program.source)
+        if not self._still_fails(program):
+            return False
+        self.best = program
+        return True
+
+    def _drop_outputs(self) -> None:
+        self._attempt(edits.with_outputs(self.best, self.best.outputs))
+        for start, size in _runs(lambda: len(self.best.outputs)):
+            while start < len(outputs := self.best.outputs) and len(outputs) > size:
+                if not self._attempt(edits.with_outputs(self.best, outputs[:start] + outputs[start + size :])):
+                    break
+
+    def _drop_steps(self) -> None:
+        for start, size in _runs(lambda: len(self.best.steps())):
+            while doomed := self.best.steps()[start : start + size]:
+                ways = (True, False) if size == 1 else (True,)
+                if not any(self._attempt(edits.without_steps(self.best, doomed, bypass)) for bypass in ways):
+                    break
+
+    def _take_all(self, versions: Callable[[Program], Iterator[Program]]) -> None:
+        failed = 0  # versions come in a stable order, so those that failed need no second try in this round
+        while candidates := list(versions(self.best))[failed:]:
+            failed += not self._attempt(candidates[0])
+
+
+def _runs(length: Callable[[], int]) -> Iterator[tuple[int, int]]:
+    """Stretches to delete, as start and size: halves first, single items last."""
+    size = length()
+    while size > 1 or (size == 1 == length()):
+        size = max(1, min(size, length()) // 2)
+        start = 0
+        while start < length():
+            yield start, size
+            start += size
+        if size == 1:
+            return
