@@ -34,6 +34,8 @@ class Op:
     effect: str = ""  # write, draw or other
     reads: tuple[int, ...] = ()  # storages, numbered within the graph
     writes: tuple[int, ...] = ()
+    contiguous: bool = True
+    replayed: bool = False  # a view that functionalization made again after a write
     block: int | None = None  # the checkpointed block
     line: str = ""
     module: str = ""

@@ -51,4 +51,6 @@ def _traits(program: Program) -> list[object]:
 
 def _novelty(traits: list[object], program: Program, reached: Counter[object]) -> float:
     """What is new in a program, for what it costs to run."""
-    return sum(1 / (1 + reached[each]) for each in traits) ** 0.5 / (12 + len(program.steps()))
+    settings = dict(program.settings)
+    cost_of_an_op = 0.5 if settings.get("entry") == "make_fx" else 2 if settings.get("dynamic") else 1
+    return sum(1 / (1 + reached[each]) for each in traits) ** 0.4 / (10 + cost_of_an_op * len(program.steps()))

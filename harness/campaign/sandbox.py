@@ -69,6 +69,7 @@ class Sandbox:
         self._depth = ""
         environment = {**os.environ, "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
         environment.update(TORCHINDUCTOR_COMPILE_THREADS="1", PYTHONHASHSEED="0")
+        environment.pop("CI", None)  # Inductor is stricter where this is set, and a verdict must not depend on it
         if self._on_cpu:
             environment["CUDA_VISIBLE_DEVICES"] = ""  # a process that has touched CUDA cannot fork
         paths = [os.getcwd(), *([] if python else [each for each in sys.path if each])]

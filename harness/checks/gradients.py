@@ -11,8 +11,9 @@ def check(seen: Observation) -> Iterator[Finding]:
     if not seen.eager[0].differentiable:
         note(seen, "gradients: not applied, because no output requires one.")
     for depth, before, result in baselines(seen):
-        # make_fx returns gradients, not outputs to take them from.
-        if seen.settings.entry != "make_fx" and before.differentiable != result.differentiable:
+        # make_fx returns gradients, not outputs to take them from. Torch's control flow counts all branches.
+        exempt = seen.settings.entry == "make_fx" or (depth == "trace" and seen.control_flow)
+        if not exempt and before.differentiable != result.differentiable:
             expected, got = (", ".join(each.differentiable) or "none" for each in (before, result))
             yield Finding("gradients", "requires grad", depth, "Other outputs require a gradient.", expected, got)
             return

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 
 from harness.checks.compare import note
 from harness.errors import nearest
-from harness.records import Finding, Marks
-from harness.run.eager import EagerOp
+from harness.records import Finding, Marks, Op
+from harness.run.eager import SUM_OF_GRADIENTS, EagerOp
 from harness.run.observe import Observation
 from harness.run.recorder import GraphOp
 from harness.run.tracer import Key
@@ -46,6 +46,8 @@ def _judge(seen: Observation, twins: list[EagerOp], nodes: list[GraphOp], keys: 
     """`twins` and `nodes` all compute the same bits from the same bits."""
     carried = [_carried(seen, node, keys) for node in nodes]
     first_runs = [op for op in twins if not op.recomputed]
+    if any(len(node.nodes) > 1 for node in nodes) and any(op.origin == SUM_OF_GRADIENTS for op in twins):
+        return  # a sum inside a higher-order op's backward is part of that op
     allowed = [op.marks for op in first_runs]
     for node, marks in zip(nodes, carried):
         if first_runs and marks not in allowed and None not in allowed:
@@ -68,8 +70,11 @@ def _carried(seen: Observation, ran: GraphOp, keys: set[str]) -> Marks:
 def _finding(seen: Observation, kind: str, op: EagerOp, node: GraphOp, marks: Marks, twins: list[EagerOp]) -> Finding:
     ops = seen.graphs[node.graph].ops
     traits = [f"in {ops[index].target}" for index in node.nodes[:-1]]
+    traits += ["shared body"] * (len(node.nodes) > 1 and _callers(ops, ops[node.nodes[-2]]) > 1)
     traits += ["backward"] * op.backward + ["view"] * op.view + ["checkpointed"] * op.checkpointed
     traits += ["recomputed"] * any(each.recomputed for each in twins) + ["unmarked"] * (not marks)
+    traits += ["replayed"] * ops[node.nodes[-1]].replayed
+    traits += ["marks missing"] * (marks.items() < (op.marks or {}).items())
     what = f"`{op.key.name}`" + (f" ({op.origin})" if op.origin else "") + (f" from {op.line}" if op.line else "")
     problem = "carries other marks" if kind == "wrong" else "was merged into a twin with other marks"
     return Finding(
@@ -83,6 +88,12 @@ def _finding(seen: Observation, kind: str, op: EagerOp, node: GraphOp, marks: Ma
         traits,
         {"op": ops[node.nodes[-1]].target, "marks": op.marks},
     )
+
+
+def _callers(ops: list[Op], caller: Op) -> int:
+    """How many higher-order ops use the body that this one does."""
+    body = {ops[index].target for index in caller.inputs if ops[index].kind == "constant"}
+    return sum(any(ops[index].kind == "constant" and ops[index].target in body for index in op.inputs) for op in ops)
 
 
 def _outside_graphs(seen: Observation) -> Iterator[Finding]:

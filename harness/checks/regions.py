@@ -39,6 +39,9 @@ def _judge(number: int, graph: Graph) -> Iterator[Finding]:
                 expected, got = (f"{wrong[0]} = {each[wrong[0]]}" for each in (wanted, region.configs))
                 found = finding("configs", f"{name} compiles `{op.target}` with other configs.", expected, got, at)
                 found.traits += ["mixed configs"] * (len({op.request for op in separation.members[at]} - {None}) > 1)
+                producers = {graph.ops[i].request for op in separation.members[at] for i in op.inputs if i not in region.ops}
+                taken = [dict(each.configs) for each in producers if each and each.configs]
+                found.traits += ["configs of an input"] * any({**graph.default_configs, **each} == region.configs for each in taken)
                 found.details["config"] = (wrong[0], graph.default_configs[wrong[0]])
                 yield found
                 break

@@ -169,7 +169,8 @@ class Structure(Builder):
         last = self.emit(inner, Op("sin_of_sum", "torch.sin({0} + {1})", bound=1), [inner.values[-1], inner.values[0]])
         decorator = "torch.compiler.nested_compile_region" if kind == "subgraph" else ""
         if decorator and self.swarm.marking == "subgraph":
-            decorator += "(options=get_invoke_subgraph_compile_options())"
+            options = "" if "default_options" in self.swarm else "decompositions=select_decomp_table()"
+            decorator += f"(options=get_invoke_subgraph_compile_options({options}))"
         name = f"{kind}{next(self.inputs.numbers)}"
         self.functions.append(Function(name, tuple(parameters), tuple(inner.body), last[0].value.name, decorator))
         if kind in ("helper", "subgraph"):

@@ -17,7 +17,7 @@ FEATURES = {
     "inplace": 0.16, "input_writes": 0.1, "random": 0.1, "effects": 0.05, "assertions": 0.04,
     "dynamic": 0.08, "size_math": 0.08, "data_dependent": 0.05,
     "cond": 0.04, "while_loop": 0.015, "scan": 0.012, "subgraph": 0.05, "flex": 0.012,
-    "marks_in_bodies": 0.6,
+    "marks_in_bodies": 0.6, "default_options": 0.3,
     "autograd_function": 0.06, "custom_op": 0.06, "no_grad": 0.07, "detach": 0.07, "autocast": 0.05,
     "module": 0.12, "graph_break": 0.07, "inference": 0.2,
     "float64": 0.1, "bfloat16": 0.1, "float16": 0.08, "casts": 0.05, "integers": 0.12, "booleans": 0.12,
@@ -70,7 +70,7 @@ def draw_swarm(
 ) -> Swarm:
     """`avoid` lists the combinations of features and settings that lead to known findings."""
     given = flags.given()
-    entry = flags.entry or draw.pick(["compile"] * 5 + ["make_fx"] * 3 + ["export", "reload"])
+    entry = flags.entry or draw.pick(["compile"] * 4 + ["make_fx"] * 4 + ["export", "reload"])
     partitioner = flags.partitioner or draw.pick(["default", "min_cut"])
     sibling = flags.compiler is None and features is None and entry == "compile" and draw.chance(0.05)
     marking = given.get("marking", "subgraph" if sibling else "annotate")

@@ -121,6 +121,14 @@ def plainer_inputs(program: Program) -> Iterator[Program]:
     yield _retyped(program, lambda v: replace(v, shape=tuple(size or 4 for size in v.shape)))
 
 
+def breaks_a_contract(program: Program) -> bool:
+    """Higher-order ops forbid aliasing, though eager does not always notice."""
+    strict = {each.name: each for each in program.functions if not each.name.startswith("helper")}
+    returns_input = any(each.returns in [p.name for p in each.parameters] for each in strict.values())
+    calls = [step for step in program.steps() if strict.keys() & set(step.uses)]
+    return returns_input or any(len(set(step.operands)) < len(step.operands) for step in calls)
+
+
 def _needs_config(program: Program) -> bool:
     """Without their configs these give findings of another kind, which would pass for the same."""
     return any(step.features & {"random", "data_dependent"} for step in program.steps())

@@ -9,6 +9,7 @@ _IMPORTS = {
     r"\bF\.": "import torch.nn.functional as F",
     r"\bscan\(": "from torch._higher_order_ops.scan import scan",
     r"\bget_invoke_": "from torch._higher_order_ops.invoke_subgraph import get_invoke_subgraph_compile_options",
+    r"\bselect_decomp": "from torch._inductor.decomposition import select_decomp_table",
     r"\bannotate\(": "from torch.fx.traceback import annotate",
     r"\bannotate_fn\(": "from torch.fx.traceback import annotate_fn",
     r"\bflex_attention\(": "from torch.nn.attention.flex_attention import flex_attention",

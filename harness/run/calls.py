@@ -42,9 +42,14 @@ class Call:
     seed: int
     watcher: Watcher
 
-    def cotangents(self, outputs: list[torch.Tensor]) -> list[torch.Tensor]:
+    def cotangents(self, outputs: dict[str, Any]) -> dict[str, torch.Tensor]:
+        """For every output that could have a gradient, so that none depends on which others do."""
         generator = torch.Generator().manual_seed(self.seed + 1000)
-        return [torch.randn(each.shape, generator=generator, device="cpu").to(each) for each in outputs]
+        return {
+            name: torch.randn(each.shape, generator=generator, device="cpu").to(each)
+            for name, each in outputs.items()
+            if isinstance(each, torch.Tensor) and (each.is_floating_point() or each.is_complex())
+        }
 
 
 Leaves = dict[str, Any]
@@ -76,10 +81,10 @@ def with_autograd(forward: Callable[[Inputs], Leaves]) -> Step:
     def step(call: Call) -> tuple[Leaves, Leaves]:
         with call.watcher.forward():
             outputs = forward(call.inputs)
-        if roots := list(differentiable(outputs).values()):
-            cotangents = call.cotangents(roots)
-            with call.watcher.backward(roots):
-                torch.autograd.backward(roots, cotangents)
+        if roots := differentiable(outputs):
+            cotangents = call.cotangents(outputs)
+            with call.watcher.backward(list(roots.values())):
+                torch.autograd.backward(list(roots.values()), [cotangents[name] for name in roots])
         return outputs, {name: leaf.grad for name, leaf in call.leaves.items()}
 
     return step

@@ -25,6 +25,7 @@ _NOT_THE_USERS = (
 )
 # Autograd makes these for writes through views. No one op of the program owns them.
 _OWNERLESS = ("CopySlices", "AsStridedBackward")
+SUM_OF_GRADIENTS = "sum of gradients"
 
 
 @dataclass(eq=False)
@@ -37,7 +38,7 @@ class EagerOp:
     module: str
     checkpointed: bool = False
     recomputed: bool = False
-    origin: str = ""  # for a backward op, the autograd node that ran it, or "sum of gradients"
+    origin: str = ""  # for a backward op, the autograd node that ran it, or SUM_OF_GRADIENTS
     sources: list["EagerOp"] = field(default_factory=list)
     live: bool = False  # a result depends on it
 
@@ -47,6 +48,7 @@ class EagerLog(Watcher):
         self.ops: list[EagerOp] = []
         self.config_names: set[str] = set()
         self.has_writes = False
+        self.writes_outside = False  # to a tensor that was there before the call
         self._tracer = Tracer(self._log)
         self._module_names = module_names
         self._modules = [""]
@@ -118,6 +120,7 @@ class EagerLog(Watcher):
         if not self._in_backward:
             self._owners.setdefault(torch_api.last_autograd_number(), op)
             self.has_writes |= bool(executed.writes)
+            self.writes_outside |= len(self._writers_of(executed.writes)) < len(executed.writes)
         elif op.recomputed:
             op.marks = None  # marks round the checkpoint are not in force now; the first run's op speaks for it
         else:
@@ -132,7 +135,7 @@ class EagerLog(Watcher):
 
     def _inherit(self, op: EagerOp) -> None:
         if self._node is None:
-            op.origin = "sum of gradients"
+            op.origin = SUM_OF_GRADIENTS
             return
         op.origin = self._node.name().rpartition("::")[2]
         owner = self._owners.get(torch_api.autograd_number(self._node))

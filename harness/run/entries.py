@@ -50,31 +50,33 @@ def through_make_fx(case: Case, recorder: Recorder, eager_outputs: Leaves) -> St
     compiled: list[Any] = []
     traced_outputs: Leaves = {}
     with_backward = case.settings.depth != TRACER_ONLY
-    shapes = [each for each in eager_outputs.values() if with_backward]
 
     def step(call: Call) -> tuple[Leaves, Leaves]:
         flat = _Flat(case, call.inputs)
         state = {**dict(flat.named_parameters()), **dict(flat.named_buffers())}
         given = [*state.values(), *trees.tensors(call.inputs).values()]
+        cotangents = call.cotangents(eager_outputs) if with_backward and call.leaves else {}
         position = {id(tensor): at for at, tensor in enumerate(given)}
 
         def whole_step(*arguments: torch.Tensor) -> list[Any]:
             with torch_api.reparametrize(flat, dict(zip(state, arguments)), tie_weights=True):
                 outputs = flat(*arguments[len(state) : len(given)])
-                roots = list(differentiable(outputs).values())
+                weights = dict(zip(cotangents, arguments[len(given) :]))
+                roots = {name: each for name, each in differentiable(outputs).items() if name in weights}
                 leaves = [arguments[position[id(x)]] if id(x) in position else x for x in call.leaves.values()]
                 gradients: Any = [None] * len(leaves)
-                if with_backward and roots and leaves:
-                    gradients = torch.autograd.grad(roots, leaves, arguments[len(given) :], allow_unused=True)
+                if roots:
+                    used = [weights[name] for name in roots]
+                    gradients = torch.autograd.grad(list(roots.values()), leaves, used, allow_unused=True)
             traced_outputs.update(outputs)
             return [*(each for each in outputs.values() if _is_traced(each)), *gradients]
 
-        arguments = [*given, *call.cotangents(shapes)]
+        arguments = [*given, *cotangents.values()]
         if not compiled:
             gm, context = torch_api.trace_step(whole_step, arguments, case.settings.dynamic)
             examples = [node.meta.get("val") for node in gm.graph.find_nodes(op="placeholder")]
             with context:
-                compiled.append(recorder.compiler("step" if shapes else "forward")(gm, examples))
+                compiled.append(recorder.compiler("step" if cotangents else "forward")(gm, examples))
         with torch.no_grad():
             results = list(compiled[0](arguments))
         outputs = {name: results.pop(0) if _is_traced(each) else each for name, each in traced_outputs.items()}

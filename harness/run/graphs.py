@@ -75,6 +75,8 @@ def _op(node: Node, index: int, body: str, marking: str) -> Op:
         request,
         body,
         torch_api.effect_of(node),
+        contiguous=all(map(torch_api.surely_contiguous, flat_tensors(value))),
+        replayed=bool(node.meta.get("is_functional_regenerated")),
         block=node.meta.get("ac_graph_id"),
     )
 

@@ -52,7 +52,7 @@ class Observation:
     bounds: list[Bound] = field(default_factory=list)
     eager_log: EagerLog = field(default_factory=lambda: EagerLog({}))
     control_flow: set[str] = field(default_factory=set)
-    graph_breaks: int = 0
+    graph_breaks: list[str] = field(default_factory=list)  # Dynamo's reasons
     graphs: list[Graph] = field(default_factory=list)
     runs: dict[str, Run] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -71,12 +71,10 @@ class Observer:
     def prepare(self) -> None:
         with self.case.environment():
             self._run_eager()
-            first = self.seen.eager[0]
-            outputs = {name: first.outputs[name] for name in first.differentiable}
-            self.step = ENTRIES[self.case.settings.entry](self.case, self.recorder, outputs)
+            self.step = ENTRIES[self.case.settings.entry](self.case, self.recorder, self.seen.eager[0].outputs)
             breaks = torch_api.graph_breaks()
             traced = self._run("trace")
-            self.seen.graph_breaks = torch_api.graph_breaks() - breaks
+            self.seen.graph_breaks = list(torch_api.graph_breaks() - breaks)
             if traced.failure and self.seen.control_flow:
                 self._require_eager(lambda: calls.call(self.case, calls.calling(self.case.fn), Draw()))
             if not traced.failure and self.case.settings.depth in DEPTHS[1:]:
@@ -91,7 +89,8 @@ class Observer:
 
     def call_eagerly(self, draw: Draw, watcher: Watcher | None = None) -> Result:
         beat("eager", patience=5)
-        with torch_api.plain_control_flow(self.seen.control_flow), warnings.catch_warnings():
+        plain_flex = watcher is not None or self.case.settings.device == "cpu"
+        with torch_api.plain_control_flow(self.seen.control_flow, plain_flex), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             return calls.call(self.case, calls.calling(self.case.fn), draw, watcher)
 

@@ -4,9 +4,11 @@ import contextlib
 import ctypes
 import functools
 import importlib
+import math
 import operator
 import re
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from types import FrameType
 from typing import Any, ClassVar
@@ -42,6 +44,7 @@ from torch._subclasses.fake_tensor import FakeTensor
 from torch.fx._graph_pickler import GraphPickler, Options
 from torch.fx._lazy_graph_module import _LazyGraphModule as LazyGraphModule
 from torch.fx.experimental.proxy_tensor import make_fx
+from torch.nn.attention import flex_attention
 from torch.nn.utils.stateless import _reparametrize_module as reparametrize
 from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -161,6 +164,16 @@ def version_of(tensor: torch.Tensor) -> int:
     return 0 if tensor.is_inference() else tensor._version
 
 
+def surely_contiguous(tensor: torch.Tensor) -> bool:
+    """Asking a tensor of symbolic size would add guards, so this goes by the sizes seen while tracing."""
+    if tensor.layout != torch.strided:
+        return False
+    sizes, strides = ([getattr(getattr(n, "node", None), "hint", n) for n in each] for each in (tensor.shape, tensor.stride()))
+    if None in sizes or None in strides:
+        return tensor.dim() <= 1
+    return all(size <= 1 or stride == math.prod(sizes[at + 1 :]) for at, (size, stride) in enumerate(zip(sizes, strides)))
+
+
 def checkpoint_role(frame: FrameType) -> str | None:
     """Whether a frame of torch's runs a checkpointed block, or recomputes one."""
     if frame.f_code.co_filename != torch.utils.checkpoint.__file__:
@@ -271,13 +284,14 @@ def is_restart(error: BaseException) -> bool:
     return isinstance(error, torch._dynamo.exc.RestartAnalysis)
 
 
-def graph_breaks() -> int:
+def graph_breaks() -> Counter[str]:
+    """Dynamo's reasons so far in this process."""
     counters = torch._dynamo.utils.counters
-    return sum(counters["graph_break"].values()) + sum(counters["unimplemented"].values())
+    return counters["graph_break"] + counters["unimplemented"]
 
 
 @contextlib.contextmanager
-def plain_control_flow(used: set[str]) -> Iterator[None]:
+def plain_control_flow(used: set[str], plain_flex: bool) -> Iterator[None]:
     """Run cond, while_loop and scan as the Python that they stand for. Torch's eager versions trace."""
 
     def cond(_: Any, predicate: Any, then: Any, otherwise: Any, operands: Any, **__: Any) -> Any:
@@ -309,6 +323,8 @@ def plain_control_flow(used: set[str]) -> Iterator[None]:
 
     with (
         replaced(utilities, "_hop_compile_and_call", call),
+        # Otherwise it compiles itself even in eager, which it cannot do while ops are watched.
+        replaced(flex_attention, "_FLEX_ATTENTION_DISABLE_COMPILE_DEBUG", plain_flex),
         replaced(CondOp, "__call__", cond),
         replaced(WhileLoopOp, "__call__", while_loop),
         replaced(ScanOp, "__call__", scan),
@@ -373,7 +389,8 @@ def pickled_and_loaded(gm: torch.fx.GraphModule) -> torch.fx.GraphModule:
     saved = GraphPickler.dumps(gm, Options(ops_filter=None))
     fake_mode = TracingContext.get().fake_mode
     assert fake_mode is not None
-    loaded = GraphPickler.loads(saved, fake_mode)
+    with tracing(TracingContext(fake_mode)):  # as in a later process: loading reports strides to its context
+        loaded = GraphPickler.loads(saved, fake_mode)
     assert isinstance(loaded, torch.fx.GraphModule)
     loaded.recompile()
     return loaded

@@ -31,7 +31,7 @@ class Shrinker:
         if program.source in self._tried:
             return False
         self._tried.add(program.source)
-        if not self._still_fails(program):
+        if edits.breaks_a_contract(program) or not self._still_fails(program):
             return False
         self.best = program
         return True

@@ -1,5 +1,6 @@
 """Facts about a whole case. Known findings match on these, beside the facts about one finding."""
 
+import re
 from collections.abc import Iterator
 
 from harness.records import Graph
@@ -13,8 +14,14 @@ def traits_of(seen: Observation) -> list[str]:
         traits.add(f"partitioner {settings.partitioner}")
     if settings.dynamic:
         traits.add("dynamic")
-    if seen.graph_breaks:
-        traits.add("graph break")
+    facts = {
+        "graph break": seen.graph_breaks,
+        "graph break in a mark": any("annotate escaped" in reason for reason in seen.graph_breaks),
+        "training": seen.eager[0].differentiable,
+        "has twins": len({op.key for op in seen.eager_log.ops}) < len({(op.key, str(op.marks)) for op in seen.eager_log.ops}),
+        "writes to an input": seen.eager_log.writes_outside,
+    }
+    traits.update(name for name, holds in facts.items() if holds)
     traits.update(f"config {name.rpartition('.config.')[2]}" for name, value in settings.config.items() if value)
     traits.update(f"uses {name}" for name in seen.control_flow)
     for graph in seen.graphs:
@@ -26,10 +33,19 @@ def _graph_traits(graph: Graph) -> Iterator[str]:
     marked = [op for op in graph.ops if op.request]
     if len({op.request.region_id for op in marked if op.request}) > 1:
         yield "several ids"
+    for op in graph.ops:
+        if op.kind == "constant" and op.type:
+            yield "tensor constant"
+        if op.effect == "draw" and graph.role == "backward":
+            yield "draw in the backward"
     yield from _reorderings(graph)
     users = {f"{op.body}.{graph.ops[i].target}".lstrip("."): op for op in graph.ops for i in op.inputs}
     for op in marked:
         yield f"marked {op.target}"
+        if not all(graph.ops[index].contiguous for index in op.inputs):
+            yield "marked op on a strided tensor"
+        if any(re.search(r"[-+*/(]", graph.ops[index].type) for index in op.inputs):
+            yield "marked op on a derived size"
         if op.body in users and not users[op.body].request:
             yield f"mark in a body of {users[op.body].target}"
 

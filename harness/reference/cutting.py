@@ -1,0 +1,168 @@
+"""Cutting annotated nodes out of a graph, each region into one `call_module`."""
+
+import itertools
+import operator
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any
+
+import torch
+from torch.fx import Graph, GraphModule, Node
+
+from harness.reference import internals
+from harness.reference.ordering import predecessors
+from harness.reference.partition import Region, in_running_order, partition
+from harness.reference.symbols import SymbolSources
+
+Labeller = Callable[[Node], Hashable | None]
+
+
+def cut_by_annotation(gm: GraphModule, key: str) -> GraphModule:
+    """Turn the nodes that carry each value of `key` into a `call_module`, in place.
+
+    It takes Dynamo's graphs and AOTAutograd's. Each new node has the annotation in `meta["custom"]`, and
+    returns a tuple. Nodes with equal values share a module wherever no path forces them apart.
+    """
+
+    def label_of(node: Node) -> Hashable | None:
+        found = internals.annotations(node)
+        return (frozen(found[key]),) if key in found else None
+
+    for _, node in cut(gm, label_of):
+        owner = node.graph.owning_module
+        marked = (internals.annotations(each) for each in internals.attribute(owner, node.target).graph.nodes)
+        node.meta["custom"] = {key: next(each[key] for each in marked if key in each)}
+    return gm
+
+
+def frozen(value: Any) -> Hashable:
+    """Equal for equal annotation values."""
+    if isinstance(value, Mapping):
+        return frozenset((key, frozen(each)) for key, each in value.items())
+    if isinstance(value, list | tuple):
+        return tuple(map(frozen, value))
+    if isinstance(value, set):
+        return frozenset(value)
+    # The backward's annotations are deep copies, so an object that is equal only to itself goes by its type.
+    plain = isinstance(value, Hashable) and (value is None or type(value).__eq__ is not object.__eq__)
+    return value if plain else (type(value), repr(getattr(value, "__dict__", value)))
+
+
+def cut(gm: GraphModule, label_of: Labeller, block_of: Labeller = lambda node: None) -> list[tuple[Hashable, Node]]:
+    """Returns each region's label and its `call_module` node, those in the bodies of higher-order ops included."""
+    calls = _cut_bodies(gm, label_of, block_of)
+    before = predecessors(gm)
+    regions = partition(before, label_of, block_of)
+    if regions:
+        calls += _Rebuild(gm).run(before, regions)
+    return calls
+
+
+def _cut_bodies(gm: GraphModule, label_of: Labeller, block_of: Labeller) -> list[tuple[Hashable, Node]]:
+    """A body goes whole into the region of a marked caller. Unmarked callers get a copy with regions of its own."""
+    calls = []
+    copies: dict[str, str | None] = {}
+    for node in gm.graph.find_nodes(op="get_attr"):
+        body = internals.attribute(gm, node.target)
+        callers = [user for user in node.users if label_of(user) is None]
+        if not isinstance(body, GraphModule) or not callers:
+            continue
+        if node.target not in copies:
+            copy = _copied(body)
+            inside = cut(copy, label_of, block_of)
+            calls += inside
+            copies[node.target] = _attach(gm, "cut_body", copy) if inside else None
+        if name := copies[node.target]:
+            with gm.graph.inserting_before(node):
+                fetch = gm.graph.get_attr(name)
+            fetch.meta = dict(node.meta)
+            for caller in callers:
+                caller.replace_input_with(node, fetch)
+    if calls:
+        gm.recompile()
+    return calls
+
+
+def _copied(gm: GraphModule) -> GraphModule:
+    graph = Graph()
+    graph.output(graph.graph_copy(gm.graph, {}))
+    return _module(gm, graph)
+
+
+def _module(owner: GraphModule, graph: Graph) -> GraphModule:
+    used = {str(node.target) for node in graph.nodes if node.op in ("get_attr", "call_module")}
+    return internals.LazyGraphModule({name: internals.attribute(owner, name) for name in used}, graph)
+
+
+def _attach(gm: GraphModule, stem: str, module: GraphModule, first: int = 0) -> str:
+    name = next(name for number in itertools.count(first) if not hasattr(gm, name := f"{stem}_{number}"))
+    gm.add_module(name, module)
+    return name
+
+
+class _Rebuild:
+    """Writes the graph anew in running order. Editing it in place would cost more than linear time."""
+
+    def __init__(self, gm: GraphModule) -> None:
+        self.gm, self.graph = gm, Graph()
+        self.new: dict[Node, Node] = {}
+        self.symbols = SymbolSources(self.graph)
+
+    def run(self, before: dict[Node, list[Node]], regions: list[Region]) -> list[tuple[Hashable, Node]]:
+        calls: list[tuple[Hashable, Node]] = []
+        for node in self.gm.graph.find_nodes(op="placeholder"):
+            self._copy(node)
+        for unit in in_running_order(before, regions):
+            if isinstance(unit, Region):
+                calls.append((unit.label, self._call(unit, len(calls))))
+            else:
+                self._copy(unit)
+        self._copy(self.gm.graph.output_node())
+        self.graph.set_codegen(self.gm.graph._codegen)
+        self.gm.graph = self.graph
+        return calls
+
+    def _copy(self, node: Node) -> Node:
+        self.new[node] = self.graph.node_copy(node, lambda each: self.new.get(each) or self._copy(each))
+        self.symbols.offer(self.new[node])
+        return self.new[node]
+
+    def _call(self, region: Region, number: int) -> Node:
+        members, body = set(region.nodes), Graph()
+        read = dict.fromkeys(each for node in region.nodes for each in node.all_input_nodes if each not in members)
+        inputs = [each for each in read if each.op != "get_attr" or not _stays_inside(self.gm, each)]
+        arguments = [self.new.get(each) or self._copy(each) for each in inputs]
+        arguments += self.symbols.missing_for(arguments)
+        placeholders = [_placeholder(body, each) for each in arguments]
+        inside = dict(zip(inputs, placeholders))
+        for node in (*(each for each in read if each not in inside), *region.nodes):
+            inside[node] = body.node_copy(node, inside.__getitem__)
+        outputs = [node for node in region.nodes if any(user not in members for user in node.users)]
+        body.output(tuple(inside[node] for node in outputs))
+        call = self.graph.call_module(_attach(self.gm, "region", _module(self.gm, body), number), tuple(arguments))
+        for key in ("val", "example_value"):
+            if any(key in node.meta for node in region.nodes):
+                call.meta[key] = tuple(node.meta.get(key) for node in outputs)
+        for at, node in enumerate(outputs):
+            self.new[node] = item = self.graph.call_function(operator.getitem, (call, at))
+            item.meta = _value_meta(node)
+            self.symbols.offer(item)
+        return call
+
+
+def _stays_inside(gm: GraphModule, node: Node) -> bool:
+    """A body or a constant belongs to the region. A parameter or a buffer may change, so it is passed in."""
+    value = internals.attribute(gm, node.target)
+    return not isinstance(value, torch.Tensor) or "val" not in node.meta or all(
+        user.target is torch.ops.aten.lift_fresh_copy.default for user in node.users
+    )
+
+
+def _placeholder(body: Graph, like: Node) -> Node:
+    node = body.placeholder(like.name)
+    node.target, node.meta = node.name, _value_meta(like)
+    return node
+
+
+def _value_meta(node: Node) -> dict[str, Any]:
+    """What describes the value, and nothing about the op that made it."""
+    return {key: node.meta[key] for key in ("val", "example_value", "tensor_meta") if key in node.meta}

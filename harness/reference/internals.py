@@ -1,0 +1,116 @@
+"""The private torch names that this package uses."""
+
+import operator
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+import torch._functorch.config
+import torch._inductor.config
+from torch._dynamo.backends.common import aot_autograd
+from torch._functorch.compile_utils import fx_graph_cse
+from torch._functorch.partitioners import default_partition, min_cut_rematerialization_partition
+from torch._guards import TracingContext, detect_fake_mode, tracing
+from torch._ops import OpOverload
+from torch._subclasses.fake_tensor import unset_fake_temporarily
+from torch.fx import GraphModule, Node
+from torch.fx._lazy_graph_module import _LazyGraphModule as LazyGraphModule
+from torch.fx.graph import _BoxedCodeGen
+
+__all__ = ["LazyGraphModule", "aot_autograd", "default_partition", "fx_graph_cse"]
+
+# Graphs straight from Dynamo hold functions that have no tags, so draws are told by name.
+_DRAWS = ("_rng_state", "rand", "dropout", "bernoulli", "normal", "uniform", "multinomial", "poisson", "rrelu")
+
+
+def annotations(node: Node) -> Mapping[str, Any]:
+    return node.meta.get("custom") or {}
+
+
+def attribute(gm: torch.nn.Module, target: object) -> Any:
+    return operator.attrgetter(str(target))(gm)
+
+
+def values_in(node: Node) -> list[Any]:
+    return torch.utils._pytree.tree_leaves(node.meta.get("val", node.meta.get("example_value")))
+
+
+def storages(node: Node) -> set[int]:
+    tensors = [each for each in values_in(node) if isinstance(each, torch.Tensor) and each.layout == torch.strided]
+    return {each.untyped_storage()._cdata for each in tensors}
+
+
+def written_by(node: Node) -> list[Node]:
+    """The arguments that an op writes to."""
+    written: list[Any] = []
+    if isinstance(node.target, OpOverload):
+        # Batch norm updates its running statistics, though its schema does not say so.
+        hidden = ("running_mean", "running_var") if node.target is torch.ops.aten.native_batch_norm.default else ()
+        for at, parameter in enumerate(node.target._schema.arguments):
+            if (parameter.alias_info and parameter.alias_info.is_write) or parameter.name in hidden:
+                written.append(node.args[at] if at < len(node.args) else node.kwargs.get(parameter.name))
+    elif node.op in ("call_function", "call_method"):  # a graph straight from Dynamo
+        name = getattr(node.target, "__name__", str(node.target))
+        in_place = name.endswith("_") and not name.endswith("__") and name not in ("and_", "or_", "not_")
+        augmented = getattr(operator, name, None) is node.target and hasattr(torch.Tensor, f"__{name}__") and name[0] == "i"
+        if in_place or augmented or name == "setitem" or node.kwargs.get("inplace"):
+            written += node.args[:1]
+        written.append(node.kwargs.get("out"))
+    return [each for each in torch.utils._pytree.tree_leaves(written) if isinstance(each, Node)]
+
+
+def is_ordered(node: Node) -> bool:
+    """Whether an op draws, asserts or has an effect beyond its writes."""
+    if isinstance(node.target, OpOverload):
+        if torch.Tag.nondeterministic_seeded in node.target.tags:
+            return True
+        return node.is_impure() and (node.target.namespace != "aten" or not written_by(node))
+    name = getattr(node.target, "__name__", str(node.target))
+    return node.op in ("call_function", "call_method") and any(word in name for word in _DRAWS)
+
+
+def switches_a_mode(node: Node) -> bool:
+    """Dynamo's graphs turn gradients and autocast on and off by nodes, which no op may pass."""
+    name = getattr(node.target, "__name__", "")
+    return not isinstance(node.target, OpOverload) and name.startswith(("_set_", "set_", "_enter_", "_exit_"))
+
+
+def checkpointed_block(node: Node) -> object:
+    return node.meta.get("ac_graph_id")
+
+
+def compile_with_inductor(region: GraphModule, example_inputs: list[Any], configs: Mapping[str, Any]) -> Any:
+    for name in configs:
+        if not hasattr(torch._inductor.config, name):
+            raise ValueError(f"inductor_configs names {name!r}, which is not in torch._inductor.config")
+    context = TracingContext.try_get() or TracingContext(detect_fake_mode(example_inputs))
+    with (
+        tracing(context),
+        unset_fake_temporarily(),  # Inductor copies the region, real constants and all
+        torch._inductor.config.patch(dict(configs)),
+        # Recomputation was settled for the whole graph, and must not be planned again for a part.
+        torch._functorch.config.patch(remat_using_tags_for_fwd_loss_bwd_graph=False),
+        torch.fx.traceback.preserve_node_meta(False),
+    ):
+        return torch._inductor.standalone_compile(region, example_inputs, dynamic_shapes="from_tracing_context", aot=True)
+
+
+def as_result(gm: GraphModule) -> Any:
+    """Taking one list lets the graph free its inputs early. A graph that unpacks its own inputs stays as it is."""
+    if type(gm.graph._codegen) is torch.fx.CodeGen:
+        gm.graph.set_codegen(_BoxedCodeGen())
+    gm.recompile()
+    if torch._functorch.config.force_autograd_cache:
+        from torch._inductor.output_code import RegionalOutputCode
+
+        return RegionalOutputCode(gm)
+    return gm
+
+
+def min_cut_without_cse(joint: GraphModule, *args: Any, **kwargs: Any) -> tuple[GraphModule, GraphModule]:
+    with torch._functorch.config.patch(cse=False):
+        return min_cut_rematerialization_partition(joint, *args, **kwargs)
+
+
+def cse_is_on() -> bool:
+    return torch._functorch.config.cse
