@@ -1,1 +1,31 @@
-"""regional-harness"""
+"""Tests for PyTorch's regional Inductor compilation. Names load on first use, so importing this costs nothing."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from harness.api import Report, check, check_case
+    from harness.errors import UsageError
+    from harness.generate.ops import Op
+    from harness.generate.programs import programs
+    from harness.program.model import Program
+    from harness.records import Finding
+
+__all__ = ["Finding", "Op", "Program", "Report", "UsageError", "check", "check_case", "programs"]
+
+_HOMES = {
+    "Finding": "records",
+    "Op": "generate.ops",
+    "Program": "program.model",
+    "Report": "api",
+    "UsageError": "errors",
+    "check": "api",
+    "check_case": "api",
+    "programs": "generate.programs",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'harness' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"harness.{_HOMES[name]}"), name)

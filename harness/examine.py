@@ -1,19 +1,17 @@
 """The middle of the road: run a case, then apply every rule."""
 
-import contextlib
 import dataclasses
-import time
-from collections.abc import Iterator
 
 import torch
 
 from harness.checks import runs
+from harness.checks.compare import difference
 from harness.checks.rules import RULES
-from harness.errors import UsageError
-from harness.records import Verdict
+from harness.records import Finding, Verdict
 from harness.run import torch_api
 from harness.run.case import Case, loaded
 from harness.run.heartbeat import beat
+from harness.run.locate import first_wrong_region
 from harness.run.observe import Observation, Observer
 from harness.settings import Job
 from harness.triage.traits import traits_of
@@ -45,6 +43,9 @@ def conclude(observer: Observer) -> Verdict:
     beat("checking", patience=5)
     _name_sources(seen)
     findings = [finding for rule in RULES for finding in rule(seen)]
+    for finding in findings:
+        if "index" in finding.details and finding.depth != "trace":
+            _name_first_wrong_region(observer, finding)
     notes = list(dict.fromkeys(seen.notes))
     return Verdict(case.settings, str(torch.__version__), findings, seen.graphs, notes, traits_of(seen))
 
@@ -57,3 +58,13 @@ def _name_sources(seen: Observation) -> None:
         if ran.nodes and (source := eager.get(ran.key) or by_result.get(ran.key.results[0])):
             op = seen.graphs[ran.graph].ops[ran.nodes[-1]]
             op.line, op.module = source.line, source.module
+
+
+def _name_first_wrong_region(observer: Observer, finding: Finding) -> None:
+    if place := first_wrong_region(observer, finding, difference):
+        graph = observer.seen.graphs[place[0]]
+        members = graph.regions[place[1]].ops
+        lines = ", ".join(list(dict.fromkeys(graph.ops[index].line for index in members if graph.ops[index].line))[:4])
+        number = graph.regions_in_order().index(place[1])
+        finding.details["first"] = f"{graph.role} region {number}" + f" ({lines})" * bool(lines)
+        finding.ops = [(place[0], index) for index in members]

@@ -35,7 +35,8 @@ class Op:
     reads: tuple[int, ...] = ()  # storages, numbered within the graph
     writes: tuple[int, ...] = ()
     contiguous: bool = True
-    replayed: bool = False  # a view that functionalization made again after a write
+    numbered: bool = True  # it has the `seq_nr` by which torch links a backward op to its forward op
+    made_by: Request | None = None  # for an input: the request of the forward op that saved it
     block: int | None = None  # the checkpointed block
     line: str = ""
     module: str = ""
@@ -48,7 +49,6 @@ class Region:
     ops: list[int]
     configs: dict[str, str]  # the value that it was compiled with, for each config that a mark names
     nested: bool = False
-    calls: int = 0
 
 
 @dataclass
@@ -60,6 +60,10 @@ class Graph:
     left_outside: set[int] = field(default_factory=set)  # ops still in the graph that came back
     order: list[int] = field(default_factory=list)  # in which that graph runs the ops, its regions' included
     lines: set[str] = field(default_factory=set)  # the source lines that torch says it traced
+
+    def regions_in_order(self) -> list[int]:
+        """By their first ops. This is how regions are numbered for people."""
+        return sorted(range(len(self.regions)), key=lambda number: min(self.regions[number].ops, default=-1))
 
     def region_of(self) -> dict[int, int]:
         return {index: number for number, region in enumerate(self.regions) for index in region.ops}

@@ -115,9 +115,11 @@ class Campaign:
             progress.through_inductor += planned.job.flags.depth == "inductor"
             for pair in map(" ".join, pairs_of(features_of(planned.program))):
                 progress.pairs[pair] = progress.pairs.get(pair, 0) + 1
+        else:
+            progress.discarded += 1
+            progress.last_discard = f"program {planned.index}: {outcome}"
         for group in hit:
             group.count += 1
-        progress.discarded += isinstance(outcome, UsageError)
         progress.programs = planned.index + 1
 
     def _examine(self, job: Job) -> Verdict:

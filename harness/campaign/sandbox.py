@@ -39,7 +39,12 @@ _POLL_SECONDS = 0.05
 @dataclass(frozen=True)
 class Limits:
     seconds: float = 30  # without a sign of life; steps that are slow by nature get a multiple
-    megabytes: int = 4096
+    megabytes: int = 3072
+
+    @staticmethod
+    def for_one_case() -> "Limits":
+        """A user's model may be large."""
+        return Limits(megabytes=psutil.virtual_memory().total >> 21)
 
 
 class OutOfTime(Exception):

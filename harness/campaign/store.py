@@ -27,6 +27,7 @@ class Progress:
     programs: int = 0  # all before this index are done
     through_inductor: int = 0
     discarded: int = 0
+    last_discard: str = ""
     regions: int = 0
     seconds: float = 0.0
     pairs: dict[str, int] = field(default_factory=dict)  # "first second": programs with both features
@@ -139,8 +140,12 @@ def _finding(data: dict[str, Any]) -> Finding:
 
 def _graph(data: dict[str, Any]) -> Graph:
     def op(each: dict[str, Any]) -> Op:
-        request = each["request"] and Request(each["request"]["region_id"], tuple(map(tuple, each["request"]["configs"])))
-        return Op(**{**each, **{key: tuple(each[key]) for key in ("inputs", "reads", "writes")}, "request": request})
+        requests = {key: _request(each[key]) for key in ("request", "made_by")}
+        return Op(**{**each, **requests, **{key: tuple(each[key]) for key in ("inputs", "reads", "writes")}})
 
     sets = {key: set(data[key]) for key in ("left_outside", "lines")}
     return Graph(**{**data, **sets, "ops": [*map(op, data["ops"])], "regions": [Region(**r) for r in data["regions"]]})
+
+
+def _request(data: dict[str, Any] | None) -> Request | None:
+    return Request(data["region_id"], tuple(map(tuple, data["configs"]))) if data else None

@@ -73,7 +73,7 @@ def _finding(seen: Observation, kind: str, op: EagerOp, node: GraphOp, marks: Ma
     traits += ["shared body"] * (len(node.nodes) > 1 and _callers(ops, ops[node.nodes[-2]]) > 1)
     traits += ["backward"] * op.backward + ["view"] * op.view + ["checkpointed"] * op.checkpointed
     traits += ["recomputed"] * any(each.recomputed for each in twins) + ["unmarked"] * (not marks)
-    traits += ["replayed"] * ops[node.nodes[-1]].replayed
+    traits += ["no seq_nr"] * (not ops[node.nodes[-1]].numbered) + ["sum of gradients"] * (op.origin == SUM_OF_GRADIENTS)
     traits += ["marks missing"] * (marks.items() < (op.marks or {}).items())
     what = f"`{op.key.name}`" + (f" ({op.origin})" if op.origin else "") + (f" from {op.line}" if op.line else "")
     problem = "carries other marks" if kind == "wrong" else "was merged into a twin with other marks"

@@ -20,6 +20,7 @@ def check(seen: Observation) -> Iterator[Finding]:
 
 def _judge(number: int, graph: Graph) -> Iterator[Finding]:
     separation = Separation(graph)
+    shown = {region: at for at, region in enumerate(graph.regions_in_order())}
 
     def finding(kind: str, message: str, expected: object, got: object, *regions: int) -> Finding:
         ops = [(number, index) for region in regions for index in graph.regions[region].ops]
@@ -27,7 +28,7 @@ def _judge(number: int, graph: Graph) -> Iterator[Finding]:
         return Finding("regions", kind, "partition", message, str(expected), str(got), ops, details=details)
 
     for at, (region, requests) in enumerate(zip(graph.regions, separation.requests)):
-        name = f"Region {at} of the {graph.role}"
+        name = f"Region {shown[at]} of the {graph.role}"
         ids = sorted({request.region_id or "no id" for request in requests})
         if len(ids) > 1:
             yield finding("mixed ids", f"{name} holds several ids.", "one id", " and ".join(ids), at)
@@ -39,7 +40,7 @@ def _judge(number: int, graph: Graph) -> Iterator[Finding]:
                 expected, got = (f"{wrong[0]} = {each[wrong[0]]}" for each in (wanted, region.configs))
                 found = finding("configs", f"{name} compiles `{op.target}` with other configs.", expected, got, at)
                 found.traits += ["mixed configs"] * (len({op.request for op in separation.members[at]} - {None}) > 1)
-                producers = {graph.ops[i].request for op in separation.members[at] for i in op.inputs if i not in region.ops}
+                producers = {graph.ops[i].request or graph.ops[i].made_by for op in separation.members[at] for i in op.inputs if i not in region.ops}
                 taken = [dict(each.configs) for each in producers if each and each.configs]
                 found.traits += ["configs of an input"] * any({**graph.default_configs, **each} == region.configs for each in taken)
                 found.details["config"] = (wrong[0], graph.default_configs[wrong[0]])
@@ -49,7 +50,7 @@ def _judge(number: int, graph: Graph) -> Iterator[Finding]:
         return  # `placement` reports that, and paths between overlapping regions mean nothing
     for first, second in separation.candidates():
         if separation.reason(first, second) is None:
-            message = f"Regions {first} and {second} of the {graph.role} stay apart for no reason."
+            message = f"Regions {min(shown[first], shown[second])} and {max(shown[first], shown[second])} of the {graph.role} stay apart for no reason."
             count = len(graph.regions)
             found = finding("split", message, f"at most {count - 1} regions", f"{count} regions", first, second)
             found.traits += ["no tensor op"] * any(

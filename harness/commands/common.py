@@ -4,14 +4,12 @@ import argparse
 import json
 from typing import Any
 
-import psutil
-
 from harness.campaign.sandbox import Limits
 from harness.triage import known
 
 
-def limits_of(arguments: argparse.Namespace, megabytes: int | None = None) -> Limits:
-    return Limits(arguments.timeout, arguments.memory or megabytes or psutil.virtual_memory().total >> 21)
+def limits_of(arguments: argparse.Namespace, usual: Limits | None = None) -> Limits:
+    return Limits(arguments.timeout, arguments.memory or (usual or Limits.for_one_case()).megabytes)
 
 
 def known_findings(arguments: argparse.Namespace) -> list[known.KnownFinding]:

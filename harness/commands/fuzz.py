@@ -13,6 +13,7 @@ from tqdm import tqdm
 from harness.campaign.campaign import Budget, Campaign
 from harness.campaign.cluster import ClusterPool
 from harness.campaign.pool import LocalPool
+from harness.campaign.sandbox import Limits
 from harness.campaign.store import Progress, Store, write_file
 from harness.cli import flags_of
 from harness.commands.common import known_findings, limits_of, show
@@ -22,12 +23,11 @@ from harness.report.page import campaign_page
 from harness.report.terminal import campaign_text
 from harness.settings import resolve
 
-_WORKER_MEGABYTES = 3072
 
 
 def run(arguments: argparse.Namespace) -> int:
     started = time.monotonic()
-    flags, known, limits = flags_of(arguments), known_findings(arguments), limits_of(arguments, _WORKER_MEGABYTES)
+    flags, known, limits = flags_of(arguments), known_findings(arguments), limits_of(arguments, Limits())
     resolve({}, flags)
     budget = Budget(arguments.seconds or (None if arguments.programs else 60), arguments.programs, arguments.max_findings)
     folder = arguments.out or Path("harness-out", f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}")

@@ -1,8 +1,8 @@
 """The private torch names that this package uses."""
 
 import operator
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
 import torch
 import torch._functorch.config
@@ -18,6 +18,8 @@ from torch.fx._lazy_graph_module import _LazyGraphModule as LazyGraphModule
 from torch.fx.graph import _BoxedCodeGen
 
 __all__ = ["LazyGraphModule", "aot_autograd", "default_partition", "fx_graph_cse"]
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Graphs straight from Dynamo hold functions that have no tags, so draws are told by name.
 _DRAWS = ("_rng_state", "rand", "dropout", "bernoulli", "normal", "uniform", "multinomial", "poisson", "rrelu")
@@ -114,3 +116,14 @@ def min_cut_without_cse(joint: GraphModule, *args: Any, **kwargs: Any) -> tuple[
 
 def cse_is_on() -> bool:
     return torch._functorch.config.cse
+
+
+def never_a_frame_of_its_own(function: Function) -> Function:
+    """Dynamo may inline the function. Where it cannot, the function runs as it is and its callees are compiled."""
+    torch._dynamo.eval_frame.skip_code(function.__code__)
+    return function
+
+
+@never_a_frame_of_its_own
+def dynamo_is_watching() -> bool:
+    return torch._C._dynamo.eval_frame.get_eval_frame_callback() is not None

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from harness.records import Graph
-from harness.report.printout import marks_text, regions_in_order
+from harness.report.printout import marks_text
 
 MOST_OPS = 600  # beyond this the layout takes long and nobody can read it
 
@@ -36,7 +36,7 @@ def draw(graph: Graph, misplaced: Collection[int] = ()) -> str | None:
         members = [op.index for op in ops if op.body == body]
         style = {"label": _plain(body), "style": "dashed", "color": "#7b8494", "fontsize": 10}
         frames[body] = drawing.add_subgraph(members, name=f"cluster_body{len(frames)}", **style)
-    for at, number in enumerate(regions_in_order(graph)):
+    for at, number in enumerate(graph.regions_in_order()):
         if members := [index for index in graph.regions[number].ops if drawing.has_node(index)]:
             style = {"style": "rounded,filled", "fillcolor": "#f2f7ff", "color": "#3b6fc4", "fontcolor": "#3b6fc4"}
             frame = frames[graph.ops[members[0]].body]

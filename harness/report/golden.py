@@ -21,6 +21,10 @@ def accepting() -> bool:
     return expecttest.ACCEPT or os.environ.get("EXPECTTEST_ACCEPT") == "1"
 
 
+def golden_text(verdict: Verdict) -> str:
+    return _HEADER + printout(verdict)
+
+
 def base_name(path: Path) -> str:
     return _FOR_VERSION.sub("", path.stem)
 
@@ -37,7 +41,7 @@ def variant_for(path: Path, torch_version: str) -> Path:
 
 def assert_golden(verdict: Verdict, path: Path, oldest: tuple[int, int] | None = None) -> None:
     """With `oldest`, accepting on a newer torch writes a variant and leaves what older versions use."""
-    text, current = _HEADER + printout(verdict), variant_for(path, verdict.torch_version)
+    text, current = golden_text(verdict), variant_for(path, verdict.torch_version)
     stored = current.read_text(encoding="utf-8-sig") if current.exists() else None
     if stored == text:
         return

@@ -41,10 +41,6 @@ def names_in(graph: Graph) -> list[str]:
     return names
 
 
-def regions_in_order(graph: Graph) -> list[int]:
-    return sorted(range(len(graph.regions)), key=lambda number: min(graph.regions[number].ops, default=-1))
-
-
 def shape_of(graph: Graph) -> str:
     """One line, such as `sin [mul add] sin`, where brackets are a region."""
     home, words = graph.region_of(), []
@@ -80,7 +76,7 @@ def _in_running_order(graph: Graph, home: dict[int, int]) -> list[Op]:
 
 
 def _listing(graph: Graph, names: list[str], home: dict[int, int]) -> list[str]:
-    numbers = {region: at for at, region in enumerate(regions_in_order(graph))}
+    numbers = {region: at for at, region in enumerate(graph.regions_in_order())}
     bodies = {path: at for at, path in enumerate(dict.fromkeys(op.body for op in graph.ops))}
     lines: list[str] = []
     body, region = "", None

@@ -7,7 +7,7 @@ import textwrap
 from harness.campaign.store import Progress
 from harness.checks.separation import Separation
 from harness.records import Finding, Graph, Verdict
-from harness.report.printout import regions_in_order, titles
+from harness.report.printout import titles
 from harness.settings import Flags
 from harness.triage.groups import Group
 
@@ -42,7 +42,7 @@ def regions_text(verdict: Verdict) -> list[str]:
     lines = []
     for title, graph in zip(titles(verdict.graphs), verdict.graphs):
         reasons = reasons_apart(graph)
-        for at, number in enumerate(regions_in_order(graph)):
+        for at, number in enumerate(graph.regions_in_order()):
             ops = [graph.ops[index] for index in graph.regions[number].ops if graph.ops[index].kind == "tensor"]
             lines.append(f"{title} region {at}: {_some([op.target for op in ops], ' ')}")
             for label, values in (("lines", [op.line for op in ops]), ("modules", [op.module for op in ops])):
@@ -54,7 +54,7 @@ def regions_text(verdict: Verdict) -> list[str]:
 def reasons_apart(graph: Graph) -> list[str]:
     """For each region in order, why it was not merged with the one before."""
     separation, reasons = Separation(graph), [""]
-    for first, second in itertools.pairwise(regions_in_order(graph)):
+    for first, second in itertools.pairwise(graph.regions_in_order()):
         reason = separation.reason(first, second) or "no reason"
         if reason == "a path between them" and (op := separation.between(first, second)):
             reason += f", through {'' if op.request else 'the unmarked '}`{op.target}`" + f" from {op.line}" * bool(op.line)
@@ -81,6 +81,7 @@ def campaign_text(progress: Progress, groups: list[Group]) -> str:
             lines += [f"    again:    {command_for(group.finding.repro or '', flags)}", ""]
     known = [f"{group.name} ({group.count})" for group in groups if group.finding.known]
     lines += [textwrap.fill(f"Known findings: {', '.join(known)}", 110, subsequent_indent="  ")] * bool(known)
+    lines += [f"Last discarded: {progress.last_discard}"] * bool(progress.discarded)
     lines.append(
         f"{plural(progress.programs, 'program')} ({progress.through_inductor:,} through Inductor, "
         f"{progress.discarded:,} discarded), {plural(progress.regions, 'region')}, "

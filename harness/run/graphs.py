@@ -76,7 +76,8 @@ def _op(node: Node, index: int, body: str, marking: str) -> Op:
         body,
         torch_api.effect_of(node),
         contiguous=all(map(torch_api.surely_contiguous, flat_tensors(value))),
-        replayed=bool(node.meta.get("is_functional_regenerated")),
+        numbered="seq_nr" in node.meta,
+        made_by=request_of(node.meta.get("custom") or {}) if kind == "input" else None,
         block=node.meta.get("ac_graph_id"),
     )
 

@@ -32,7 +32,6 @@ class GraphOp:
     graph: int
     nodes: tuple[int, ...]  # with no pass: the op's node, after those of the higher-order ops round it
     region: int | None  # with the pass: the region that it ran in
-    after: int | None  # the region of this graph that returned last
     view: bool
     random: bool
 
@@ -97,7 +96,6 @@ class Recorder:
         self._graph = 0
         self._nodes: list[int] = []
         self._regions: list[int] = []
-        self._after: int | None = None
 
     @contextlib.contextmanager
     def logging(self) -> Iterator[RunLog]:
@@ -106,7 +104,7 @@ class Recorder:
         def add(executed: Executed) -> None:
             region = self._regions[0] if self._regions else None
             view, random = torch_api.is_view(executed.op), torch_api.is_random(executed.op)
-            log.ops.append(GraphOp(executed.key, self._graph, tuple(self._nodes), region, self._after, view, random))
+            log.ops.append(GraphOp(executed.key, self._graph, tuple(self._nodes), region, view, random))
 
         self._tracer = tracer = Tracer(add)
         try:
@@ -135,7 +133,7 @@ class Recorder:
     def _run_graph(self, number: int, untouched: graphs.Replay, compiled: Any, arguments: list[Any]) -> Any:
         if self.depth != "trace" and isinstance(compiled, PassFailed):
             raise compiled
-        self._graph, self._after = number, None
+        self._graph = number
         self._remember(arguments)
         with self._tracer or contextlib.nullcontext():
             if self.depth == "trace":
@@ -148,7 +146,6 @@ class Recorder:
     def run_region(self, watched: WatchedRegion, args: tuple[Any, ...]) -> Any:
         graph, number = watched.place
         region = self.graphs[graph].regions[number]
-        region.calls += 1
         region.nested |= bool(self._regions)
         if self.probe:
             self.probe(watched, args)
@@ -156,7 +153,7 @@ class Recorder:
         try:
             results = (watched.compiled if self.depth == "inductor" else watched.stand_in)(*args)
         finally:
-            self._after = self._regions.pop()
+            self._regions.pop()
         self._remember(results)
         return results
 

@@ -273,6 +273,11 @@ def region_compiler(marking: str) -> tuple[Any, str]:
     return torch._inductor, "standalone_compile"
 
 
+def uncompiled(fn: Any) -> Any:
+    """What `torch.compile` was given, if this is its result."""
+    return fn._orig_mod if isinstance(fn, torch._dynamo.OptimizedModule) else torch._dynamo.eval_frame.innermost_fn(fn)
+
+
 def root_cause(error: BaseException) -> BaseException:
     while isinstance(inner := getattr(error, "inner_exception", None), BaseException):
         error = inner
@@ -364,7 +369,8 @@ def trace_step(step: Callable[..., Any], arguments: list[Any], dynamic: bool) ->
 
 
 def capture_for_export(module: torch.nn.Module, arguments: list[Any]) -> Any:
-    with torch.fx.traceback.preserve_node_meta():
+    # Every case is exported through one wrapper, so Dynamo would take their sizes for changes of one size.
+    with torch.fx.traceback.preserve_node_meta(), torch._dynamo.config.patch(automatic_dynamic_shapes=False):
         return dynamo_graph_capture_for_export(module)(*arguments)
 
 

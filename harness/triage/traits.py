@@ -1,6 +1,7 @@
 """Facts about a whole case. Known findings match on these, beside the facts about one finding."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 from harness.records import Graph
@@ -39,6 +40,9 @@ def _graph_traits(graph: Graph) -> Iterator[str]:
         if op.effect == "draw" and graph.role == "backward":
             yield "draw in the backward"
     yield from _reorderings(graph)
+    callers = Counter((op.body, graph.ops[i].target, bool(op.request)) for op in graph.ops for i in op.inputs if graph.ops[i].kind == "constant")
+    if any((body, target, not is_marked) in callers for body, target, is_marked in callers):
+        yield "body with marked and unmarked callers"
     users = {f"{op.body}.{graph.ops[i].target}".lstrip("."): op for op in graph.ops for i in op.inputs}
     for op in marked:
         yield f"marked {op.target}"

@@ -1,0 +1,203 @@
+"""Checking a model or a case from Python."""
+
+import atexit
+import functools
+import inspect
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from harness.campaign.sandbox import Limits, Sandbox
+from harness.errors import UsageError
+from harness.program.model import Program
+from harness.records import Finding, Verdict
+from harness.report import printout, terminal
+from harness.report.golden import assert_golden
+from harness.settings import Flags, Job, resolve
+from harness.triage import known as known_findings
+from harness.triage.blame import blame
+from harness.triage.judge import judge
+
+
+@dataclass(frozen=True)
+class RegionInfo:
+    graph: str  # forward, backward or step
+    ops: list[str]
+    lines: list[str]
+    modules: list[str]
+    apart_because: str  # why it is not one with the region before
+
+
+@dataclass(repr=False)
+class Report:
+    name: str
+    verdict: Verdict
+    source: str = field(default="")
+
+    @property
+    def findings(self) -> list[Finding]:
+        return self.verdict.findings
+
+    @property
+    def notes(self) -> list[str]:
+        return self.verdict.notes
+
+    @property
+    def ok(self) -> bool:
+        """Whether every rule holds."""
+        return not self.findings
+
+    @property
+    def summary(self) -> str:
+        """The graphs on one line, such as `sin [mul add] sin || cos mul [mul mul] cos mul`."""
+        return printout.summary(self.verdict)
+
+    @property
+    def regions(self) -> list[RegionInfo]:
+        found = []
+        for graph in self.verdict.graphs:
+            for number, reason in zip(graph.regions_in_order(), terminal.reasons_apart(graph)):
+                ops = [graph.ops[index] for index in graph.regions[number].ops if graph.ops[index].kind == "tensor"]
+                lines, modules = (list(dict.fromkeys(filter(None, each))) for each in ([op.line for op in ops], [op.module for op in ops]))
+                found.append(RegionInfo(graph.role, [op.target for op in ops], lines, modules, reason))
+        return found
+
+    def raise_for_findings(self, allow_known: bool = True) -> "Report":
+        __tracebackhide__ = True
+        if any(not (finding.known and allow_known) for finding in self.findings):
+            raise AssertionError(f"{self.source}\n{self}".lstrip())
+        return self
+
+    def expect(
+        self,
+        *,
+        forward: int | None = None,
+        backward: int | None = None,
+        step: int | None = None,
+        compiled: str | list[str] = (),  # type: ignore[assignment]
+        not_compiled: str | list[str] = (),  # type: ignore[assignment]
+    ) -> "Report":
+        """State region counts, and ops or modules that must or must not be in a region. Raises if one is not so."""
+        __tracebackhide__ = True
+        counts = {"forward": forward, "backward": backward, "step": step}
+        problems = [
+            f"expected {terminal.plural(count, f'{role} region')}, seen {self.verdict.count(role)}"
+            for role, count in counts.items()
+            if count is not None and count != self.verdict.count(role)
+        ]
+        for names, wanted in ((compiled, True), (not_compiled, False)):
+            for name in [names] if isinstance(names, str) else names:
+                places = self._places(name)
+                if not places:
+                    problems.append(f"no op or module is named {name!r}")
+                elif (True in places) != wanted:
+                    problems.append(f"expected {name!r} in {'a' if wanted else 'no'} region")
+        if problems:
+            raise AssertionError("\n".join([*problems, str(self)]))
+        return self
+
+    def _places(self, name: str) -> set[bool]:
+        """Whether each op that has this name, or ran in this module, is in a region."""
+        return {
+            op.index in home
+            for graph in self.verdict.graphs
+            for home in [graph.region_of()]
+            for op in graph.ops
+            if op.kind == "tensor" and (name == op.target or f"{op.module}.".startswith(f"{name}."))
+        }
+
+    def assert_golden(self, path: str | Path) -> "Report":
+        """Compare the graphs with a file, which EXPECTTEST_ACCEPT=1 writes."""
+        __tracebackhide__ = True
+        assert_golden(self.verdict, Path(path))
+        return self
+
+    def save_html(self, path: str | Path) -> None:
+        from harness.campaign.store import write_file
+        from harness.report.page import check_page
+
+        write_file(Path(path), check_page([(self.name, self.source, self.verdict)]))
+
+    def _repr_html_(self) -> str:
+        from harness.report.page import check_page
+
+        return check_page([(self.name, self.source, self.verdict)], fragment=True)
+
+    def __repr__(self) -> str:
+        return terminal.verdict_text(self.name, self.verdict, explain=True)
+
+
+def check(
+    fn: Callable[..., Any],
+    /,
+    *args: Any,
+    kwargs: Mapping[str, Any] | None = None,
+    compiler: Callable[..., Any] | str | None = None,
+    entry: str | None = None,
+    partitioner: str | None = None,
+    depth: str | None = None,
+    device: str | None = None,
+    marking: str | None = None,
+    dynamic: bool = False,
+    config: Mapping[str, Any] | None = None,
+    **keyword_inputs: Any,
+) -> Report:
+    """Apply every rule to `fn(*args, **keyword_inputs)`, in this process.
+
+    Inputs whose names clash with the options go in `kwargs`. The model, its gradients, the random state and
+    torch's settings are left as they were. Dynamo's cache is reset.
+    """
+    from harness.examine import examine_case
+    from harness.run.given import case_of, undisturbed
+
+    if not callable(fn):
+        raise UsageError(f"check takes a function or an nn.Module, not {type(fn).__name__}.")
+    name = compiler if compiler is None or isinstance(compiler, str) else f"{compiler.__module__}:{_name_of(compiler)}"
+    settings = resolve({"dynamic": dynamic, "config": config or {}}, Flags(name, entry, partitioner, depth, device, marking))
+    inputs = args, {**(kwargs or {}), **keyword_inputs}
+    with undisturbed():
+        case = case_of(fn, inputs, settings, compiler if callable(compiler) else None)
+        verdict = examine_case(case)
+        blame(verdict, lambda depth: examine_case(replace(case, settings=replace(settings, depth=depth))))
+        torchs = resolve({"dynamic": dynamic, "config": config or {}}, Flags(None, entry, partitioner, "partition", device, settings.marking))
+        known_findings.recognise(verdict, known_findings.everything(), lambda: examine_case(case_of(fn, inputs, torchs, None)))
+    return Report(_name_of(fn), verdict)
+
+
+def check_case(
+    case: str | Path | Program,
+    *,
+    compiler: str | None = None,
+    entry: str | None = None,
+    partitioner: str | None = None,
+    depth: str | None = None,
+    device: str | None = None,
+    marking: str | None = None,
+) -> Report:
+    """Apply every rule to a case file or a generated program, in a worker process that may crash or hang."""
+    if not (compiler is None or isinstance(compiler, str)):
+        raise UsageError("A case runs in another process, so name its pass as 'MODULE:NAME'.")
+    flags = Flags(compiler, entry, partitioner, depth, device, marking)
+    job = Job(case.source, flags) if isinstance(case, Program) else Job.from_file(case, flags)
+    verdict = judge(job, shared_sandbox(device).examine, known_findings.everything())
+    return Report("program" if isinstance(case, Program) else str(case), verdict, job.source)
+
+
+def shared_sandbox(device: str | None = None) -> Sandbox:
+    """One for the whole process, with a fresh worker."""
+    sandbox = _sandbox(device or "cpu", os.getcwd())
+    sandbox.restart()
+    return sandbox
+
+
+@functools.cache
+def _sandbox(device: str, folder: str) -> Sandbox:
+    sandbox = Sandbox(Limits.for_one_case(), device)
+    atexit.register(sandbox.close)
+    return sandbox
+
+
+def _name_of(fn: Any) -> str:
+    return fn.__qualname__ if inspect.isroutine(fn) else type(fn).__name__

@@ -1,0 +1,59 @@
+"""A case made from a user's own objects, which must come out of the run as they went in."""
+
+import contextlib
+import copy
+import random
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+from harness.errors import UsageError
+from harness.run import torch_api, trees
+from harness.run.case import Case, Inputs, make_case
+from harness.run.state import State
+from harness.settings import Settings
+
+
+def case_of(fn: Any, inputs: Inputs, settings: Settings, compiler: Any) -> Case:
+    fn = torch_api.uncompiled(fn)
+    if settings.device != "cpu" and settings.device.partition(":")[0] != _device_of(inputs).type:
+        raise UsageError(f"The inputs are not on the device {settings.device!r}. Move them and the model first.")
+
+    def make_inputs() -> Inputs:
+        # Copied together, so that inputs which share memory still do.
+        given = list(trees.tensors(inputs).values())
+        detached = {id(each): each.detach() for each in given}
+        fresh = dict(zip(detached, copy.deepcopy(list(detached.values()))))
+        if seed := torch.initial_seed():
+            for tensor in fresh.values():
+                _vary(tensor, seed)
+        return trees.with_tensors(inputs, [fresh[id(each)].requires_grad_(each.requires_grad) for each in given])
+
+    return make_case(fn, make_inputs, settings, State.of(fn, {}), compiler)
+
+
+def _vary(tensor: torch.Tensor, seed: int) -> None:
+    """Other values for a later call. Moving the user's own keeps them in whatever range they must be."""
+    if tensor.dim() and tensor.layout == torch.strided and 0 not in tensor.stride() and tensor.is_floating_point():
+        tensor.copy_(tensor.roll(seed, 0) * (1 - 0.125 * seed))
+    elif tensor.dim() > 1 and tensor.is_contiguous():
+        tensor.copy_(tensor.roll(seed, 0))
+
+
+def _device_of(inputs: Inputs) -> torch.device:
+    return next((each.device for each in trees.tensors(inputs).values()), torch.device("cpu"))
+
+
+@contextlib.contextmanager
+def undisturbed() -> Iterator[None]:
+    python_state = random.getstate()
+    devices = range(torch.accelerator.device_count())
+    try:
+        with torch.random.fork_rng(devices), warnings.catch_warnings(), torch_api.configured({}):
+            warnings.simplefilter("ignore")
+            yield
+    finally:
+        random.setstate(python_state)
+        torch_api.reset_compiler()
