@@ -11,7 +11,7 @@ from harness.program.model import Program
 from harness.settings import Flags, Job
 
 BATCH = 12  # programs that share a fresh worker, and one call of the C++ compiler
-INDUCTOR_EVERY = 12  # batches, where no depth is given
+INDUCTOR_EVERY = 16  # batches, where no depth is given
 CANDIDATES = 3  # of which the most novel is run
 # Steering starts afresh this often, which bounds its memory and the work of resuming.
 EPOCH = 100 * BATCH

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from harness.checks.compare import note
 from harness.errors import nearest
-from harness.records import Finding, Marks, Op
+from harness.records import Finding, Marks
 from harness.run.eager import SUM_OF_GRADIENTS, EagerOp
 from harness.run.observe import Observation
 from harness.run.recorder import GraphOp
@@ -49,9 +49,11 @@ def _judge(seen: Observation, twins: list[EagerOp], nodes: list[GraphOp], keys: 
     if any(len(node.nodes) > 1 for node in nodes) and any(op.origin == SUM_OF_GRADIENTS for op in twins):
         return  # a sum inside a higher-order op's backward is part of that op
     allowed = [op.marks for op in first_runs]
+    # If every op has its node, a further node is a recomputed copy, or another op that has these bits by chance.
+    unserved = [op for op in first_runs if op.marks not in carried or len(first_runs) < len(twins)]
     for node, marks in zip(nodes, carried):
-        if first_runs and marks not in allowed and None not in allowed:
-            yield _finding(seen, "wrong", first_runs[0], node, marks, twins)
+        if unserved and marks not in allowed and None not in allowed:
+            yield _finding(seen, "wrong", unserved[0], node, marks, twins)
             return
     for op in first_runs:
         if op.backward and seen.settings.depth == TRACER_ONLY:
@@ -70,7 +72,8 @@ def _carried(seen: Observation, ran: GraphOp, keys: set[str]) -> Marks:
 def _finding(seen: Observation, kind: str, op: EagerOp, node: GraphOp, marks: Marks, twins: list[EagerOp]) -> Finding:
     ops = seen.graphs[node.graph].ops
     traits = [f"in {ops[index].target}" for index in node.nodes[:-1]]
-    traits += ["shared body"] * (len(node.nodes) > 1 and _callers(ops, ops[node.nodes[-2]]) > 1)
+    at_its_line = (each for each in seen.eager_log.ops if each.line == op.line and not each.backward)
+    traits += ["line runs under several marks"] * (len(node.nodes) > 1 and len({str(each.marks) for each in at_its_line}) > 1)
     traits += ["backward"] * op.backward + ["view"] * op.view + ["checkpointed"] * op.checkpointed
     traits += ["recomputed"] * any(each.recomputed for each in twins) + ["unmarked"] * (not marks)
     traits += ["no seq_nr"] * (not ops[node.nodes[-1]].numbered) + ["sum of gradients"] * (op.origin == SUM_OF_GRADIENTS)
@@ -88,12 +91,6 @@ def _finding(seen: Observation, kind: str, op: EagerOp, node: GraphOp, marks: Ma
         traits,
         {"op": ops[node.nodes[-1]].target, "marks": op.marks},
     )
-
-
-def _callers(ops: list[Op], caller: Op) -> int:
-    """How many higher-order ops use the body that this one does."""
-    body = {ops[index].target for index in caller.inputs if ops[index].kind == "constant"}
-    return sum(any(ops[index].kind == "constant" and ops[index].target in body for index in op.inputs) for op in ops)
 
 
 def _outside_graphs(seen: Observation) -> Iterator[Finding]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import re
 import traceback
 import warnings
 from collections.abc import Callable, Iterator
@@ -199,4 +200,5 @@ def _failure(error: BaseException, call: int, compiling: bool) -> Failure:
     ours = str(Path(__file__).parent)
     theirs = [frame for frame in frames if not frame.filename.startswith(ours)]
     where = f"{Path(theirs[-1].filename).name}:{theirs[-1].name}" if theirs else ""
+    where = re.sub(r"^c[a-z2-7]{40,}\.py", "Inductor's code", where)  # its files are named by a hash
     return Failure(describe(error), where, "".join(traceback.format_list(theirs[-8:])), call, compiling)

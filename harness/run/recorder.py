@@ -195,8 +195,8 @@ class Recorder:
 
     def _reloaded(self, compiled: Any) -> Any:
         gm = torch_api.graph_module_in(compiled)
-        if gm is None:
-            self.notes.append("reload: not applied, because the pass returned no GraphModule to pickle.")
+        if gm is None or not torch_api.can_be_pickled(gm):
+            self.notes.append("reload: not applied, because the pass's result is not a graph that torch can pickle.")
             return compiled
         artifact = torch_api.AOTCompiledArtifact
         with torch_api.replaced(artifact, "deserialize", staticmethod(WatchedRegion.loader(artifact.deserialize))):

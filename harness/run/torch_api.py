@@ -303,8 +303,11 @@ def plain_control_flow(used: set[str], plain_flex: bool) -> Iterator[None]:
         return (then if predicate else otherwise)(*operands)
 
     def while_loop(_: Any, test: Any, body: Any, carried: Any, extra: Any, **__: Any) -> Any:
+        first = carried
         while test(*carried, *extra):
             carried = body(*carried, *extra)
+        if any(getattr(end, "requires_grad", False) and not start.requires_grad for start, end in zip(first, carried)):
+            used.add("a carry that gains a gradient")
         return carried
 
     def scan(_: Any, combine: Any, carried: Any, xs: Any, additional_inputs: Any, **__: Any) -> Any:
@@ -385,6 +388,16 @@ def compile_exported(gm: Any, arguments: list[Any], **compilers: Any) -> Callabl
     state = [gm.get_parameter(name) for name in joint.params_spec]
     state += [gm.get_buffer(name) for name in joint.buffers_spec]
     return functools.partial(compiled, *state)
+
+
+def can_be_pickled(gm: torch.fx.GraphModule) -> bool:
+    """Torch's graph pickler takes torch's own ops and compiled regions, and no other function."""
+    targets = [node.target for node in gm.graph.nodes if node.op == "call_function"]
+    return all(
+        isinstance(getattr(each, "__wrapped__", None), AOTCompiledArtifact)
+        or (getattr(each, "__module__", None) or "torch").partition(".")[0] in ("torch", "_operator", "math", "builtins")
+        for each in targets
+    )
 
 
 def forcing_autograd_cache() -> Any:

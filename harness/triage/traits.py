@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from harness.records import Graph
 from harness.run.observe import Observation
+from harness.settings import COMPILE_KEY
 
 
 def traits_of(seen: Observation) -> list[str]:
@@ -18,8 +19,12 @@ def traits_of(seen: Observation) -> list[str]:
     facts = {
         "graph break": seen.graph_breaks,
         "graph break in a mark": any("annotate escaped" in reason for reason in seen.graph_breaks),
+        "gave up on a data-dependent number": any("_local_scalar_dense" in reason for reason in seen.graph_breaks),
         "training": seen.eager[0].differentiable,
         "has twins": len({op.key for op in seen.eager_log.ops}) < len({(op.key, str(op.marks)) for op in seen.eager_log.ops}),
+        "marked op that changes nothing": any(
+            COMPILE_KEY in (op.marks or ()) and not op.view and op.key.results[0] in op.key.inputs for op in seen.eager_log.ops
+        ),
         "writes to an input": seen.eager_log.writes_outside,
     }
     traits.update(name for name, holds in facts.items() if holds)
@@ -56,6 +61,9 @@ def _graph_traits(graph: Graph) -> Iterator[str]:
 
 def _reorderings(graph: Graph) -> Iterator[str]:
     """Effects that the pass moved past an op that they must not pass."""
+    if graph.regions and not graph.order:
+        # The pass returned no graph to read. Such a pass is not torch's, so torch's will be asked to confirm.
+        yield from (f"{op.effect} reordered" for op in graph.ops if op.effect)
     position = {index: at for at, index in enumerate(graph.order)}
     ops = [op for op in graph.ops if op.index in position and op.kind == "tensor"]
     for effect in (op for op in ops if op.effect):

@@ -1,0 +1,101 @@
+"""Score `fuzz` on the planted faults: python tools/score.py [NAME...]
+
+For each fault it prints whether `fuzz` found it, after how many programs and seconds, and how well triage did.
+Each repro is run in a process where importing the harness fails: with the fault, then with torch's pass.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[1]
+sys.path.insert(0, str(ROOT))
+
+from tools.faults import FAULTS  # noqa: E402
+from tools.faults.planting import Fault  # noqa: E402
+
+_WITHOUT_HARNESS = "import runpy, sys; sys.modules['harness'] = None; runpy.run_path(sys.argv[1], run_name='__main__')"
+
+
+def repro_exit_codes(repro: Path, name: str) -> tuple[int, int]:
+    """With the fault, and with torch's pass in its place."""
+    fixed = repro.with_name("fixed.py")
+    theirs = "from torch.fx.passes.regional_inductor import regional_inductor as"
+    fixed.write_text(repro.read_text().replace(f"from tools.faults import {name} as", theirs))
+    quiet: dict[str, Any] = {"cwd": ROOT, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    runs = [subprocess.Popen([sys.executable, "-c", _WITHOUT_HARNESS, str(each)], **quiet) for each in (repro, fixed)]
+    return runs[0].wait(), runs[1].wait()
+
+
+def score(fault: Fault, arguments: argparse.Namespace, folder: Path) -> dict[str, Any]:
+    command = [sys.executable, "-m", "harness", "fuzz", "--json", "--pass", f"tools.faults:{fault.name}"]
+    options = {"seed": arguments.seed, "seconds": arguments.seconds, "workers": arguments.workers}
+    options |= {"depth": fault.depth, "out": folder / fault.name} | ({} if arguments.groups else {"max-findings": 1})
+    command += [word for key, value in options.items() for word in (f"--{key}", str(value))]
+    result = json.loads(subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, check=False).stdout)
+    new = [each for each in result["findings"] if not each["known"]]
+    row = {"name": fault.name, "rule": fault.rule, "area": fault.area, "depth": fault.depth, "found": bool(new)}
+    if not new:
+        return {**row, "programs": result["programs"], "seconds": result["seconds"]}
+    first, repro = new[0], Path(new[0]["repro"])
+    faulty, sound = repro_exit_codes(repro, fault.name)
+    return {
+        **row,
+        "programs": first["program"] + 1,
+        "seconds": first["seconds"],
+        "check": first["check"],
+        "groups": len(new),
+        "right_stage": all(each["stage"] == fault.stage for each in new if each["stage"]) and bool(first["stage"]),
+        "ops": first["ops"],
+        "lines": len(repro.read_text().splitlines()),
+        "repro_works": faulty != 0 and sound == 0,
+    }
+
+
+def totals(rows: list[dict[str, Any]]) -> dict[str, Any]:
+    cheap, found = [each for each in rows if each["depth"] == "partition"], [each for each in rows if each["found"]]
+    return {
+        "found": f"{len(found)} of {len(rows)}",
+        "found at partition depth": f"{sum(each['found'] for each in cheap)} of {len(cheap)}",
+        "median seconds at partition depth": statistics.median([each["seconds"] for each in cheap] or [0]),
+        "median ops": statistics.median([each["ops"] for each in found] or [0]),
+        "longest repro": max((each["lines"] for each in found), default=0),
+        "repros that work": sum(each["repro_works"] for each in found),
+        "right stage and at most two groups": sum(each["right_stage"] and each["groups"] <= 2 for each in found),
+    }
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("names", nargs="*", metavar="NAME", help="default: every fault")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seconds", type=float, default=60)
+    parser.add_argument("--workers", type=int, default=2)
+    parser.add_argument("--groups", action="store_true", help="go on after the first finding, to count the groups")
+    parser.add_argument("--out", type=Path, help="keep the campaigns here")
+    parser.add_argument("--json", action="store_true")
+    arguments = parser.parse_args()
+    for name in set(arguments.names) - set(FAULTS):
+        parser.error(f"no fault is named {name}")
+    rows = []
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in arguments.names or FAULTS:
+            rows.append(row := score(FAULTS[name], arguments, Path(os.path.abspath(arguments.out or scratch))))
+            line = f"{name:45} {'found' if row['found'] else 'MISSED'} after {row['programs']:4} programs, {row['seconds']:5.1f} s"
+            if row["found"]:
+                line += f"  {row['check']:9} {row['groups']} group(s), {row['ops']:2} ops, {row['lines']} lines"
+                line += "  WRONG STAGE" * (not row["right_stage"]) + "  BAD REPRO" * (not row["repro_works"])
+            print(line, file=sys.stderr if arguments.json else sys.stdout, flush=True)
+    summary = totals(rows)
+    print(json.dumps({**summary, "faults": rows}) if arguments.json else "\n".join(f"{k}: {v}" for k, v in summary.items()))
+    return int(not all(each["found"] for each in rows))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
