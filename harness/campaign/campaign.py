@@ -25,7 +25,7 @@ from harness.triage.known import KnownFinding, combinations_to_avoid
 
 # After --seconds no batch is waited for. Triage of what is already found may go on this much longer.
 GRACE_SECONDS = 10
-_BATCHES_AHEAD = 6  # for each worker, so that the others stay busy during triage
+_BATCHES_AHEAD = 24  # for each worker, so that the others stay busy during triage
 _EMPTY_CASE = "def fn(): pass\ndef make_inputs(): return ()\n"
 
 

@@ -35,7 +35,7 @@ def batches(seed: int, flags: Flags, avoid: list[list[str]], start: int = 0, sto
         traits, program = max(((_traits(each), each) for each in candidates), key=lambda each: _novelty(*each, reached))
         reached.update(traits)
         if index >= start - start % BATCH:
-            depth = flags.depth or ("inductor" if index // BATCH % INDUCTOR_EVERY == 1 else "partition")
+            depth = flags.depth or ("inductor" if index // BATCH % INDUCTOR_EVERY == 3 else "partition")
             batch.append(Planned(index, program, Job(program.source, replace(flags, depth=depth))))
         if len(batch) == BATCH:
             yield batch

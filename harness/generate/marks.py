@@ -60,5 +60,5 @@ class MarkMaker:
                 features.add("configs")
         if not value and "odd_values" in swarm and draw.chance(0.8):
             features.add("odd_values")
-            return draw.pick([1, draw.integer(-(2**31), 2**31), False, True, None, {}, "flex"])
+            return draw.pick([1, draw.integer(-9, 9) * 7 ** draw.integer(0, 12), False, True, None, {}, "flex"])
         return value or 0

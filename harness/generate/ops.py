@@ -246,7 +246,7 @@ OPS: list[Op] = [
         Op("count_item", "({0} > 0).sum().item()", "f", s.unknown(1), 600, dtypes=SIZE),
     ),
     *group("autograd_function",
-        Op("function", "Swish.apply({0}, {1})", "ff", bound=twice, definition=definitions.FUNCTION),
+        Op("function", "Swish.apply({0}, {1} + 1)", "ff", bound=twice, definition=definitions.FUNCTION),
         Op("function_marked_inside", "Cube.apply({0})", "s", bound=125, definition=definitions.MARKED_FUNCTION),
     ),
     Op("custom_op", "shifted({0}, by={c})", bound=4, feature="custom_op", choices={"c": (0.5, 2.0)},

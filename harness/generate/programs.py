@@ -68,8 +68,6 @@ def programs(
     @st.composite
     def annotated_programs(draw: "DrawFn") -> Program:
         def integer(low: int, high: int) -> int:
-            if high - low > 200:
-                return draw(st.integers(low, high))
             return low if low == high else draw(st.sampled_from(range(low, high + 1)))
 
         def chance(probability: float) -> bool:

@@ -155,3 +155,14 @@ def _blocks(program: Program) -> Iterator[Block]:
         if isinstance(statement := pending.pop(0), Block):
             yield statement
             pending += statement.body
+
+
+def remarked(program: Program, is_marked: Callable[[], bool]) -> Program:
+    """Without its own marks, and with one round each step for which `is_marked` says so."""
+
+    def remark(statement: Statement) -> Body:
+        if isinstance(statement, Block):
+            return statement.body if statement.kind in ("mark", "decorator") else (statement,)
+        return (Block(body=(statement,), **_PLAIN_MARK),) if is_marked() else (statement,)  # type: ignore[arg-type]
+
+    return rewritten(program, remark)

@@ -16,6 +16,7 @@ def traits_of(seen: Observation) -> list[str]:
         traits.add(f"partitioner {settings.partitioner}")
     if settings.dynamic:
         traits.add("dynamic")
+    several = [op.key for op in seen.eager_log.ops if len(op.key.results) > 1 and not op.view]
     facts = {
         "graph break": seen.graph_breaks,
         "graph break in a mark": any("annotate escaped" in reason for reason in seen.graph_breaks),
@@ -25,6 +26,7 @@ def traits_of(seen: Observation) -> list[str]:
         "marked op that changes nothing": any(
             COMPILE_KEY in (op.marks or ()) and not op.view and op.key.results[0] in op.key.inputs for op in seen.eager_log.ops
         ),
+        "repeats an op with several results": len(several) > len(set(several)),
         "writes to an input": seen.eager_log.writes_outside,
     }
     traits.update(name for name, holds in facts.items() if holds)
@@ -49,6 +51,10 @@ def _graph_traits(graph: Graph) -> Iterator[str]:
     if any((body, target, not is_marked) in callers for body, target, is_marked in callers):
         yield "body with marked and unmarked callers"
     users = {f"{op.body}.{graph.ops[i].target}".lstrip("."): op for op in graph.ops for i in op.inputs}
+    for op in graph.ops:
+        caller = users.get(op.body)
+        if op.kind == "output" and caller and caller.request and any(graph.ops[i].kind == "input" for i in op.inputs):
+            yield f"marked {caller.target} returns an input"
     for op in marked:
         yield f"marked {op.target}"
         if not all(graph.ops[index].contiguous for index in op.inputs):

@@ -14,3 +14,6 @@ def fn(x0):
 
 def make_inputs():
     return (torch.randn(4, 4),)
+
+
+REGIONS = {"forward": 2}

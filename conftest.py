@@ -1,0 +1,74 @@
+"""Profiles, options and the closing summary of the project's own suites."""
+
+import os
+import textwrap
+from collections import Counter
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+pytest_plugins = ["harness.plugin", "pytester"]
+
+# max_examples scales every generated test. Only the long run draws new programs each time.
+_COMMON = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
+settings.register_profile("quick", max_examples=10, derandomize=True, **_COMMON)
+settings.register_profile("standard", max_examples=100, derandomize=True, **_COMMON)
+settings.register_profile("long", max_examples=1000, derandomize=False, **_COMMON)
+settings.load_profile("standard")
+
+# Each xdist worker has a core, so Inductor needs no pool of its own.
+os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+_totals = Counter()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="also run the long tests of campaigns, packaging and docs")
+    parser.addoption("--pretrained", action="store_true", help="also check distilgpt2, which is downloaded")
+
+
+def pytest_collection_modifyitems(config, items):
+    chosen = {marker: config.getoption(marker) for marker in ("slow", "pretrained")}
+    left_out = [item for item in items if any(item.get_closest_marker(m) and not on for m, on in chosen.items())]
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]
+
+
+@pytest.fixture
+def flags(request):
+    from harness.plugin import flags_of
+
+    return flags_of(request.config)
+
+
+@pytest.fixture
+def tally(request):
+    """Counts for the summary. They travel in the test's report, so they survive xdist."""
+    counts = Counter()
+    yield counts
+    request.node.user_properties.append(("tally", dict(counts)))
+
+
+def pytest_runtest_logreport(report):
+    if report.when == "teardown":
+        _totals.update(dict(report.user_properties).get("tally", {}))
+
+
+def pytest_terminal_summary(terminalreporter):
+    if not _totals:
+        return
+
+    def listed(prefix):
+        return {key.removeprefix(prefix): count for key, count in sorted(_totals.items()) if key.startswith(prefix)}
+
+    features, known = listed("feature "), listed("known ")
+    terminalreporter.section("regional-harness")
+    for line in (
+        f"{_totals['programs']} generated programs checked ({_totals['inductor']} through Inductor, "
+        f"{_totals['inductor backward']} of them forward and backward; {_totals['discarded']} discarded), "
+        f"{_totals['regions']} regions compiled",
+        f"{len(features)} features reached: {', '.join(features)}",
+        f"{len(known)} known findings seen: {', '.join(f'{name} ({count})' for name, count in known.items())}",
+    ):
+        terminalreporter.line(textwrap.fill(line, 110, subsequent_indent="    "))

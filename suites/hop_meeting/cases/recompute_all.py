@@ -1,0 +1,26 @@
+"""Checkpointing that saves nothing: the whole marked forward is recomputed."""
+
+import torch
+from torch.fx.traceback import annotate
+from torch.utils.checkpoint import checkpoint, create_selective_checkpoint_contexts
+
+MARK = {"compile_with_inductor": 0}
+SETTINGS = {"partitioner": "min_cut"}
+REGIONS = {"forward": 1, "backward": 1}
+
+
+def policy():
+    return create_selective_checkpoint_contexts([])
+
+
+def block(t, w):
+    return torch.sigmoid(torch.exp(t) @ w)
+
+
+def fn(x, w):
+    with annotate(MARK):
+        return checkpoint(block, x, w, use_reentrant=False, context_fn=policy)
+
+
+def make_inputs():
+    return (torch.randn(4, 4, requires_grad=True), torch.randn(4, 4, requires_grad=True))

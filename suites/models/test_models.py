@@ -1,0 +1,51 @@
+"""Real architectures go forward and backward through each entry point, under torch's pass and ours."""
+
+import pytest
+import torch
+
+import harness
+from harness.reference import scope
+from harness.settings import ENTRIES
+from suites.support import REFERENCE
+
+transformers = pytest.importorskip("transformers", reason="needs the extra `models`")
+
+from suites.models import architectures  # noqa: E402
+
+# A module that must end up in a region, and one that must not.
+EXPECTED = {
+    "gpt2": ("transformer.h.1.mlp", "transformer.h.1.attn"),
+    "llama": ("model.layers.1.layer.mlp", "model.layers.1.layer.self_attn"),
+    "mixtral": ("model.layers.1.mlp.gate", "model.layers.1.mlp.experts"),
+    "pipeline": ("transformer.h.1", "lm_head"),
+}
+RUNS = [
+    *(pytest.param("gpt2", "compile", compiler, "inductor") for compiler in (None, REFERENCE)),
+    *(
+        pytest.param(name, entry, compiler, "partition", marks=[] if entry == "make_fx" else [pytest.mark.slow])
+        for name in EXPECTED
+        for entry in ENTRIES
+        for compiler in (None, REFERENCE)
+    ),
+]
+
+
+@pytest.mark.parametrize(("name", "entry", "compiler", "depth"), RUNS, ids=lambda v: {None: "torch", REFERENCE: "reference"}.get(v))
+def test_model(name, entry, compiler, depth, flags, tally):
+    torch.manual_seed(0)
+    options = {"compiler": flags.compiler or compiler, "entry": entry, "depth": flags.depth or depth}
+    report = harness.check(getattr(architectures, name)(), **architectures.tokens(), **options).raise_for_findings()
+    tally.update({f"known {each.known}" for each in report.findings})
+    assert not [each for each in report.findings if each.stage in ("pass", "inductor")], report
+    if options["depth"] != "trace":
+        report.expect(compiled=EXPECTED[name][0], not_compiled=EXPECTED[name][1])
+        assert report.verdict.count("backward", "step")
+
+
+@pytest.mark.pretrained
+def test_pretrained_distilgpt2(regional_check):
+    model = transformers.AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2").eval()
+    ids = transformers.AutoTokenizer.from_pretrained("distilbert/distilgpt2")("A region is a region.", return_tensors="pt").input_ids
+    scope(architectures.MARK)(model, "transformer.h.*.mlp")
+    report = regional_check(model, input_ids=ids, labels=ids, use_cache=False)
+    assert report.expect(forward=6, compiled="transformer.h.5.mlp", not_compiled="lm_head").ok

@@ -1,0 +1,59 @@
+"""Passes for the self-tests: sound ones in disguise, and ones that take their process down."""
+
+import copy
+import ctypes
+import os
+import time
+from unittest import mock
+
+import torch
+from torch.fx.passes.regional_inductor import regional_inductor
+
+from tools.faults.planting import mark, marked, options
+
+
+def passes_through(gm, example_inputs):
+    return regional_inductor(gm, example_inputs)
+
+
+def hides_the_graph(gm, example_inputs):
+    result = regional_inductor(gm, example_inputs)
+    return lambda *args: result(list(args)) if getattr(result, "_boxed_call", False) else result(*args)
+
+
+def works_on_a_copy(gm, example_inputs):
+    return regional_inductor(torch.fx.GraphModule(gm, copy.deepcopy(gm.graph)), example_inputs)
+
+
+def wipes_all_meta_but_values(gm, example_inputs):
+    for node in gm.graph.nodes:
+        node.meta = {key: value for key, value in node.meta.items() if key in ("val", "custom")}
+    return regional_inductor(gm, example_inputs)
+
+
+def uses_the_first_configs(gm, example_inputs):
+    nodes = marked(gm)
+    for node in nodes:
+        mark(node, options(nodes[0]))
+    return regional_inductor(gm, example_inputs)
+
+
+def _when_compiling(disaster):
+    def faulty(gm, example_inputs):
+        with mock.patch.object(torch._inductor, "standalone_compile", lambda *args, **kwargs: disaster()):
+            return regional_inductor(gm, example_inputs)
+
+    return faulty
+
+
+def _eat_memory():
+    hoard = []
+    for _ in range(300):  # bounded, should nothing stop it
+        hoard.append(b"x" * 20_000_000)
+        time.sleep(0.01)
+
+
+segfaults = _when_compiling(lambda: ctypes.string_at(0))
+exits = _when_compiling(lambda: os._exit(0))
+hangs = _when_compiling(lambda: time.sleep(3600))
+eats_memory = _when_compiling(_eat_memory)

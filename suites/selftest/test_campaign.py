@@ -1,0 +1,127 @@
+"""Campaigns survive anything, resume, and give the same on any number of workers."""
+
+import errno
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+
+from harness.campaign import store
+from harness.campaign.sandbox import Limits, Sandbox
+from harness.errors import UsageError
+from harness.settings import Flags, Job
+from harness.triage.judge import judge
+from suites.support import REGRESSIONS, ROOT, command, command_json
+
+FAULTY = ["--pass", "tools.faults:takes_false_for_no_mark", "--depth", "partition", "--entry", "make_fx", "--seed", 1]
+PROGRAMS = 96
+
+
+@pytest.fixture(scope="module")
+def sandbox():
+    with Sandbox(Limits(seconds=2, megabytes=1500)) as sandbox:
+        yield sandbox
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "seen"),
+    [("segfaults", "crash", "SIGSEGV"), ("exits", "crash", "exited with 0"), ("hangs", "hang", "no progress"), ("eats_memory", "memory", "1500 MB")],
+)
+def test_a_dying_pass_is_a_finding_and_the_next_case_runs(name, kind, seen, sandbox):
+    path = REGRESSIONS / "one_region.py"
+    job = Job.from_file(path, Flags(f"suites.selftest.passes:{name}", depth="partition"))
+    (finding,) = judge(job, sandbox.examine, []).findings
+    assert (finding.check, finding.kind, finding.stage) == ("runs", kind, "pass") and seen in finding.seen
+    assert not sandbox.examine(Job.from_file(path, Flags(depth="partition"))).findings
+
+
+def test_a_full_disk_leaves_the_old_file(tmp_path, monkeypatch):
+    def no_space(descriptor):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    store.write_file(tmp_path / "file", "old")
+    monkeypatch.setattr(os, "fsync", no_space)
+    with pytest.raises(UsageError, match="No space left"):
+        store.write_file(tmp_path / "file", "new")
+    assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("file", "old")]
+
+
+def essence(result):
+    found = [(each["name"], each["count"], each["ops"], each["stage"]) for each in result["findings"]]
+    return result["programs"], result["regions"], sorted(found)
+
+
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("whole")
+    code, result = command_json("fuzz", *FAULTY, "--programs", PROGRAMS, "--workers", 2, "--out", folder)
+    assert code == 1
+    return result
+
+
+def started(*arguments):
+    words = [sys.executable, "-m", "harness", "fuzz", *map(str, arguments)]
+    return psutil.Popen(words, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+@pytest.mark.slow
+class TestOneCampaign:
+    def test_one_fault_is_one_small_group(self, whole):
+        (new,) = [each for each in whole["findings"] if not each["known"]]
+        assert (new["check"], new["stage"], new["repeats"], new["ops"]) == ("placement", "pass", True, 1)
+        assert new["count"] > 1
+
+    def test_a_killed_campaign_resumes_on_one_worker_to_the_same_result(self, whole, tmp_path):
+        arguments = [*FAULTY, "--programs", PROGRAMS, "--workers", 1, "--out", tmp_path]
+        campaign = started(*arguments)
+        wait_for(lambda: list(tmp_path.glob("findings/placement*/finding.json")))
+        workers = campaign.children(recursive=True)
+        campaign.send_signal(signal.SIGKILL)
+        campaign.communicate()
+        wait_for(lambda: not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in workers))
+        assert json.loads((tmp_path / "campaign.json").read_text())["programs"] < PROGRAMS
+        assert essence(command_json("fuzz", *arguments)[1]) == essence(whole)
+        assert "seed: 1, not 2" in command("fuzz", *arguments, "--seed", 2).stderr
+
+    def test_a_cluster_that_loses_a_worker_gives_the_same_result(self, whole, tmp_path):
+        distributed = pytest.importorskip("distributed", reason="needs the extra `cluster`")
+        options = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": "127.0.0.1:0"}
+        options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0", "dashboard": False}
+        with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster, cluster.get_client() as client:
+            campaign = started(*FAULTY, "--programs", PROGRAMS, "--scheduler", cluster.scheduler_address, "--out", tmp_path, "--json")
+            wait_for(lambda: all(client.processing().values()))
+            os.kill(min(client.run(os.getpid).values()), signal.SIGKILL)
+            assert essence(json.loads(campaign.communicate()[0])) == essence(whole)
+            client.run(exec, "import importlib.metadata as m; m.version = lambda name: '2.12.0'")
+            refused = command("fuzz", "--scheduler", cluster.scheduler_address, "--out", tmp_path / "other")
+            assert refused.returncode == 2 and "has torch 2.12.0" in refused.stderr
+
+    def test_a_finding_is_promoted_with_its_golden_and_as_known(self, whole, tmp_path):
+        (tmp_path / "suites" / "regressions").mkdir(parents=True)
+        (repro,) = [each["repro"] for each in whole["findings"] if not each["known"]]
+        promoted = command("promote", repro, "--name", "falsy", "--known", "--root", tmp_path, *FAULTY[:4])
+        assert promoted.returncode == 0, promoted.stderr
+        assert "region 0:" in (tmp_path / "golden" / "regressions" / "falsy.txt").read_text()
+        environment = {**os.environ, "PYTHONPATH": str(ROOT)}
+        _, result = command_json("check", "suites/regressions/falsy.py", *FAULTY[:4], cwd=tmp_path, env=environment)
+        assert [each["known"] for each in result["findings"]] == ["falsy"]
+
+
+@pytest.mark.slow
+def test_a_campaign_goes_on_after_crashes(tmp_path):
+    arguments = ["--pass", "suites.selftest.passes:segfaults", "--depth", "partition", "--entry", "make_fx"]
+    code, result = command_json("fuzz", *arguments, "--seed", 0, "--programs", 14, "--workers", 1, "--out", tmp_path)
+    (crash,) = [each for each in result["findings"] if each["kind"] == "crash"]
+    assert (code, result["programs"], crash["ops"]) == (1, 14, 1) and crash["count"] > 9

@@ -1,0 +1,89 @@
+"""Each check fails on a fault, and blames the right stage."""
+
+import pytest
+
+import harness
+from harness.triage.known import CHECKS
+from suites.support import HOP_CASES, REGRESSIONS
+
+ONE_REGION = REGRESSIONS / "one_region.py"
+STRIDED = """
+import torch
+from torch.fx.traceback import annotate
+
+def fn(x):
+    with annotate({"compile_with_inductor": 0}):
+        return torch.sin(x), x[1:]
+
+def make_inputs():
+    return torch.randn(4, 4).mT
+"""
+# The fault, a case that shows it, and the finding's rule, kind and stage.
+EXPECTED = [
+    ("refuses_a_zero_dim_input", "zero_dim", "runs", "compiling raises", "pass"),
+    ("flushes_nan", REGRESSIONS / "not_finite.py", "values", "not finite", "pass"),
+    ("swaps_two_outputs", HOP_CASES / "side_branch.py", "values", "number", "pass"),
+    ("rounds_gradients_through_float16", ONE_REGION, "gradients", "number", "pass"),
+    ("lowers_cos_through_float16", REGRESSIONS / "gradient_accumulation.py", "gradients", "number", "inductor"),
+    ("draws_a_seed", ONE_REGION, "effects", "random state", "pass"),
+    ("copies_views", "make_fx", "effects", "aliasing", "pass"),
+    ("returns_contiguous_results", "strided", "layout", "strides", "pass"),
+    ("remembers_its_first_result", ONE_REGION, "repeat", "number", "pass"),
+    ("reuses_its_output_buffers", "strided_not", "repeat", "overwritten", "pass"),
+    ("leaves_the_backward_unmarked", ONE_REGION, "marks", "wrong", "autograd"),
+    ("lets_the_outer_mark_win", HOP_CASES / "nested_same_key.py", "marks", "wrong", "trace"),
+    ("compiles_nothing", ONE_REGION, "placement", "left outside", "pass"),
+    ("runs_the_original", ONE_REGION, "placement", "left outside", "pass"),
+    ("compiles_everything", ONE_REGION, "placement", "unmarked inside", "pass"),
+    ("compiles_regions_again", ONE_REGION, "placement", "nested", "pass"),
+    ("ignores_region_ids", REGRESSIONS / "two_region_ids.py", "regions", "mixed ids", "pass"),
+    ("merges_only_neighbours", REGRESSIONS / "independent_op_between.py", "regions", "split", "pass"),
+    ("drops_configs_in_the_backward", "configs", "regions", "configs", "pass"),
+    ("keeps_its_last_inputs", ONE_REGION, "memory", "retained", "pass"),
+    ("takes_a_large_workspace", ONE_REGION, "memory", "peak", "pass"),
+]
+VARIANTS = {
+    "strided": STRIDED,
+    "strided_not": STRIDED.replace(".mT", ""),
+    "make_fx": STRIDED + "SETTINGS = {'entry': 'make_fx'}\n",
+    "zero_dim": STRIDED.replace(", x[1:]", "").replace("(4, 4).mT", "(())"),
+    "configs": STRIDED.replace(": 0}", ': {"inductor_configs": {"max_fusion_size": 2}}}').replace(".mT", ".requires_grad_()"),
+}
+
+
+def case_path(case, folder):
+    if case not in VARIANTS:
+        return case
+    (folder / "case.py").write_text(VARIANTS[case])
+    return folder / "case.py"
+
+
+@pytest.mark.parametrize(("fault", "case", "check", "kind", "stage"), EXPECTED, ids=[row[0] for row in EXPECTED])
+def test_a_fault_is_found(fault, case, check, kind, stage, tmp_path):
+    depth = "inductor" if stage == "inductor" else "partition"
+    report = harness.check_case(case_path(case, tmp_path), compiler=f"tools.faults:{fault}", depth=depth)
+    assert (check, kind, stage, None) in [(f.check, f.kind, f.stage, f.known) for f in report.findings], report
+
+
+@pytest.mark.parametrize("case", VARIANTS)
+def test_those_cases_hold_with_a_sound_pass(case, tmp_path):
+    assert harness.check_case(case_path(case, tmp_path), depth="partition").ok
+
+
+def test_every_rule_is_shown_to_fail():
+    assert {row[2] for row in EXPECTED} == set(CHECKS)
+
+
+@pytest.mark.parametrize("wrapper", ["passes_through", "hides_the_graph", "works_on_a_copy", "wipes_all_meta_but_values"])
+def test_a_sound_wrapper_changes_no_verdict(wrapper):
+    for name in ("checkpoint_inside", "mutation_between_marks", "two_configs"):
+        report = harness.check_case(REGRESSIONS / f"{name}.py", compiler=f"suites.selftest.passes:{wrapper}", depth="partition")
+        assert {each.known for each in report.findings} == ({name} - {"checkpoint_inside"}), report
+
+
+def test_a_fault_that_looks_like_a_known_finding_is_not_taken_for_it(tmp_path):
+    """Torch's pass keeps these two apart, so the mixed configs are this pass's own doing."""
+    source = (REGRESSIONS / "two_configs.py").read_text().replace("torch.tanh(a)", "torch.tanh(b)")
+    (tmp_path / "case.py").write_text(source.replace("torch.sin(x)\n", "torch.sin(x)\n    b = torch.exp(a) * 2\n"))
+    options = {"compiler": "suites.selftest.passes:uses_the_first_configs", "depth": "partition"}
+    assert [(f.kind, f.known) for f in harness.check_case(tmp_path / "case.py", **options).findings][-1] == ("configs", None)

@@ -1,0 +1,38 @@
+"""A case that states its REGIONS has a golden. Accepting rewrites the printout, and never the stated counts."""
+
+import pytest
+
+from harness.report.golden import assert_golden, base_name
+from suites.support import HOP_CASES, REGRESSIONS, ROOT, report_on, torch_release, written
+
+GOLDEN = ROOT / "golden"
+OLDEST_TORCH = (2, 13)
+CASES = {
+    f"{area}/{path.stem}": path
+    for area, folder in (("regressions", REGRESSIONS), ("hop_meeting", HOP_CASES))
+    for path in sorted(folder.glob("*.py"))
+    if written(path, "REGIONS") is not None
+}
+
+
+def stated_counts(path):
+    counts = written(path, "REGIONS")
+    for version, later in (written(path, "REGIONS_SINCE") or {}).items():
+        if tuple(map(int, version.split("."))) <= torch_release():
+            counts = later
+    return counts
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_golden(name):
+    report = report_on(CASES[name]).expect(**{"forward": 0, "backward": 0, "step": 0, **stated_counts(CASES[name])})
+    assert_golden(report.verdict, GOLDEN / f"{name}.txt", OLDEST_TORCH)
+
+
+def test_no_golden_is_orphaned():
+    stored = {f"{path.parent.relative_to(GOLDEN)}/{base_name(path)}" for path in GOLDEN.rglob("[!.]*.*")}
+    assert stored - set(CASES) == set(), "Delete these goldens, or give their cases REGIONS."
+
+
+def test_the_first_golden():
+    assert report_on(REGRESSIONS / "one_region.py").summary == "sin [mul add] sin || cos mul [mul mul] cos mul"

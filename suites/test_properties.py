@@ -1,0 +1,80 @@
+"""Properties that compare programs with each other, and so need no model of what is right."""
+
+import random
+from dataclasses import replace
+
+import pytest
+import torch
+
+import harness
+from harness.program.edits import remarked
+from harness.run import calls
+from harness.run.case import loaded
+from harness.run.observe import Observer
+from harness.run.same import first_difference
+from harness.run.torch_api import reset_compiler
+from harness.settings import Job
+from suites.support import distinct, scaled
+
+
+def compiled_values(program, flags):
+    with loaded(Job(program.source, replace(flags, depth="partition"))) as case:
+        reset_compiler()
+        observer = Observer(case)
+        observer.prepare()
+        return observer.seen.runs["partition"].results[0].values(), sum(len(g.regions) for g in observer.seen.graphs)
+
+
+def test_marking_nothing_everything_or_a_part_gives_the_same_values(flags):
+    features = ["reduction", "matmul", "views", "broadcast", "several", "keywords", "strided", "checkpoint"]
+    strategy = harness.programs(features=features, entry="compile", partitioner="default", max_ops=12)
+    for program in distinct(strategy, scaled(8), "remarking"):
+        coin = random.Random(program.source)
+        choices = (lambda: False, lambda: True, lambda coin=coin: coin.random() < 0.5)
+        (plain, none), (everything, some), (part, _) = (compiled_values(remarked(program, each), flags) for each in choices)
+        assert (none, bool(some)) == (0, True)
+        assert first_difference(plain, everything) is None and first_difference(plain, part) is None, program
+
+
+CACHED = """
+import torch
+from torch.fx.traceback import annotate
+
+def fn(x):
+    with annotate({first}):
+        a = torch.sin(x)
+    with annotate({second}):
+        return torch.exp(a)
+
+def make_inputs():
+    return (torch.randn(4, 4),)
+"""
+
+
+def ops_outside_regions(source):
+    """Compile with torch's caches on and nothing watching the pass. Returns the ops that still run one by one."""
+    from torch._functorch._aot_autograd.schemas import SerializableAOTDispatchCompiler
+    from torch._inductor.output_code import RegionalOutputCode
+
+    from harness.run.torch_api import aot_autograd
+
+    with loaded(Job(source)) as case, torch._functorch.config.patch(force_autograd_cache=True, bundled_autograd_cache=True):
+        reset_compiler()
+        compiler = SerializableAOTDispatchCompiler(RegionalOutputCode, case.compiler)
+        step = calls.calling(torch.compile(case.fn, backend=aot_autograd(fw_compiler=compiler)))
+        calls.call(case, step, calls.Draw())
+        with torch.profiler.profile() as profile:
+            calls.call(case, step, calls.Draw())
+    return {event.name.removeprefix("aten::") for event in profile.events()} & {"sin", "exp"}
+
+
+def test_programs_that_differ_only_in_marks_get_their_own_regions_from_the_caches(tmp_path, monkeypatch):
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path))
+    mark, counters = {"compile_with_inductor": 0}, torch._dynamo.utils.counters
+    first, second = CACHED.format(first=mark, second={}), CACHED.format(first={}, second=mark)
+    assert ops_outside_regions(first) == {"exp"}
+    hits = counters["aot_autograd"]["autograd_cache_hit"]
+    assert ops_outside_regions(first) == {"exp"}
+    assert counters["aot_autograd"]["autograd_cache_hit"] > hits, "the cache is not in use, so this shows nothing"
+    if ops_outside_regions(second) != {"sin"}:
+        pytest.fail("The second program got the first one's regions.")

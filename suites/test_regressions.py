@@ -1,0 +1,45 @@
+"""Each file in regressions/ is a test. The case of a known finding is a strict expected failure."""
+
+import pytest
+
+import harness
+from harness.triage import known
+from suites.support import REFERENCE, REGRESSIONS, ROOT
+
+CASES = sorted(REGRESSIONS.glob("*.py"))
+KNOWN = {each.case: each for each in known.everything(ROOT)}
+
+
+def _depth(entry):
+    """A known finding that shows without Inductor is checked without it."""
+    return "partition" if entry and entry.stage in ("trace", "autograd", "pass") else "inductor"
+
+
+@pytest.mark.parametrize("path", CASES, ids=lambda path: path.stem)
+def test_regression(path, flags, tally):
+    entry = KNOWN.get(path.name)
+    report = harness.check_case(path, **{"depth": _depth(entry), **flags.given()}).raise_for_findings()
+    found = [each for each in report.findings if entry and each.known == entry.name]
+    if entry and entry.affects(report.verdict.torch_version) and not flags.given():
+        assert found, f"{entry.name} no longer shows. If torch has fixed it, take this version off its list."
+        assert entry.stage in ("", *(each.stage for each in found))
+    elif not entry:
+        report.raise_for_findings(allow_known=bool(flags.given()))
+    if found:
+        tally[f"known {entry.name}"] += 1
+        pytest.xfail(entry.symptom)
+
+
+# Findings that arise before the pass, or in the sibling pass, are none of its business.
+FOR_THE_REFERENCE = [path for path in CASES if path.name not in KNOWN or KNOWN[path.name].reference == "avoids it"]
+
+
+@pytest.mark.parametrize("path", FOR_THE_REFERENCE, ids=lambda path: path.stem)
+def test_regression_with_the_reference_pass(path, flags):
+    depth = flags.depth or ("inductor" if path.name in KNOWN else "partition")
+    report = harness.check_case(path, compiler=REFERENCE, depth=depth, device=flags.device)
+    assert not [each for each in report.findings if each.stage in ("pass", "inductor")], report
+
+
+def test_every_known_finding_has_its_case():
+    assert [name for name in KNOWN if not (REGRESSIONS / name).exists()] == []
