@@ -14,6 +14,7 @@ from harness.run.observe import Observer
 from harness.run.same import first_difference
 from harness.run.torch_api import reset_compiler
 from harness.settings import Job
+from harness.triage import known
 from suites.support import distinct, scaled
 
 
@@ -68,7 +69,7 @@ def ops_outside_regions(source):
     return {event.name.removeprefix("aten::") for event in profile.events()} & {"sin", "exp"}
 
 
-def test_programs_that_differ_only_in_marks_get_their_own_regions_from_the_caches(tmp_path, monkeypatch):
+def test_programs_that_differ_only_in_marks_get_their_own_regions_from_the_caches(tmp_path, monkeypatch, tally):
     monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path))
     mark, counters = {"compile_with_inductor": 0}, torch._dynamo.utils.counters
     first, second = CACHED.format(first=mark, second={}), CACHED.format(first={}, second=mark)
@@ -76,5 +77,9 @@ def test_programs_that_differ_only_in_marks_get_their_own_regions_from_the_cache
     hits = counters["aot_autograd"]["autograd_cache_hit"]
     assert ops_outside_regions(first) == {"exp"}
     assert counters["aot_autograd"]["autograd_cache_hit"] > hits, "the cache is not in use, so this shows nothing"
-    if ops_outside_regions(second) != {"sin"}:
-        pytest.fail("The second program got the first one's regions.")
+    (entry,) = [each for each in known.builtin() if each.name == "cache_ignores_marks"]
+    if entry.affects(torch.__version__):
+        assert ops_outside_regions(second) == {"exp"}, "If torch has fixed this, take this version off its list."
+        tally[f"known {entry.name}"] += 1
+        pytest.xfail(entry.symptom)
+    assert ops_outside_regions(second) == {"sin"}

@@ -59,13 +59,14 @@ def compare(seen: Observation, check: str, part: Callable[[Result], Leaves], cal
             if depth == "trace" and _explained_by_tracing(seen, name, expected[name], got[name]):
                 continue
             bound = None if depth == "partition" else seen.bounds[call]
-            if finding := difference(name, expected[name], got[name], bound):
+            finding = difference(name, expected[name], got[name], bound)
+            if finding and bound and bound.diverged and "index" in finding.details:
+                note(seen, f"{check}: not applied at depth {depth}, because rounding decides a shape or a branch.")
+            elif finding:
                 wrong.add(name)
                 finding.check, finding.depth = check, depth
                 finding.details.update(call=call, **_place(result, name))
                 findings.append(finding)
-            elif bound and bound.diverged:
-                note(seen, f"{check}: not applied to {name}, because rounding decides a shape or a branch.")
         yield from findings[:1]
 
 
@@ -112,7 +113,7 @@ def difference(name: str, expected: Any, got: Any, bound: Bound | None) -> Findi
             if exact.shape != actual.shape:
                 return None  # the run without a pass has another shape, and is reported for it
             outside = distance(actual, exact) > allowed
-            if not outside.any() or bound.diverged:
+            if not outside.any():
                 return None
     errors = torch.where(outside, distance(actual, exact), -1.0)
     worst = tuple(int(each) for each in torch.unravel_index(errors.argmax(), errors.shape))

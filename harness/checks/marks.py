@@ -108,7 +108,9 @@ def _outside_graphs(seen: Observation) -> Iterator[Finding]:
         if op.marks and op.live and op.key.inputs and op.line not in traced_lines:
             message = f"`{op.key.name}` from {op.line} is in no graph, so it carries no mark."
             details = {"op": op.key.name, "marks": op.marks}
-            yield Finding("marks", "untraced", "trace", message, show(op.marks), "run in eager", details=details)
+            reasons = dict.fromkeys(reason.strip().splitlines()[0] for reason in seen.graph_breaks)
+            got = "run in eager" + f", after a graph break: {'; '.join(list(reasons)[:3])}" * bool(reasons)
+            yield Finding("marks", "untraced", "trace", message, show(op.marks), got, details=details)
             return
 
 

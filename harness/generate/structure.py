@@ -104,6 +104,8 @@ class Structure(Builder):
             return True
         if "function" in place.inside:
             return feature in ("cond", "subgraph", "helper") and "inner function" not in place.inside
+        if feature in ("checkpoint", "selective") and "inner checkpoint" in place.inside:
+            return False  # Dynamo's time doubles with each level
         if feature == "decorator":
             return place.marks < MAX_NESTING
         if feature == "no_grad" or feature == "autocast":
@@ -125,7 +127,7 @@ class Structure(Builder):
         place.body.append(Block(kind, header, tuple(inner.body), features | {kind} - {"mark"}))
 
     def block(self, place: Place, kind: str, header: str, feature: str = "") -> None:
-        inner = place.within(kind)
+        inner = place.within(f"inner {kind}" if kind in place.inside else kind)
         if kind == "autocast":
             self.add_op(inner, "matmul")
         self.fill(inner, more=0.65)

@@ -96,7 +96,7 @@ class Shadow(BodyWatchingMode, Watcher):
             wide = [tensor.to(_wide(tensor.dtype)) for tensor in results] or real
         if isinstance(real, float):
             return wide  # lets the error follow a value through Python
-        self.diverged |= isinstance(real, int) and real != wide
+        self.diverged |= bool(reads) and isinstance(real, int) and real != wide
         for tensor, value in zip(results, flat_tensors(wide)):
             if tensor.shape != value.shape:
                 self.diverged |= "attention" not in name and "norm" not in name  # their extra results vary by dtype

@@ -405,7 +405,8 @@ def forcing_autograd_cache() -> Any:
 
 
 def pickled_and_loaded(gm: torch.fx.GraphModule) -> torch.fx.GraphModule:
-    saved = GraphPickler.dumps(gm, Options(ops_filter=None))
+    # Module stacks name classes, which need not be picklable, and the graph runs without them.
+    saved = GraphPickler.dumps(gm, Options(None, node_metadata_key_filter=lambda key: not key.endswith("_stack")))
     fake_mode = TracingContext.get().fake_mode
     assert fake_mode is not None
     with tracing(TracingContext(fake_mode)):  # as in a later process: loading reports strides to its context

@@ -18,7 +18,7 @@ def merges(report):
 def test_only_min_cut_merges_twins(path):
     assert merges(report_on(path, partitioner="min_cut"))
     assert report_on(path, partitioner="default").ok
-    assert report_on(path, partitioner=REFERENCE_PARTITIONER).ok
+    assert report_on(path, partitioner=REFERENCE_PARTITIONER, depth="trace").ok
 
 
 def test_without_gradients_nothing_is_merged():

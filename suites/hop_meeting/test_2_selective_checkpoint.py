@@ -13,7 +13,7 @@ def compiled(verdict, role, recomputed=False):
         for graph in verdict.graphs
         if graph.role == role
         for op in map(graph.ops.__getitem__, graph.region_of())
-        if op.kind == "tensor" and op.target != "detach" and (op.block is not None or not recomputed)
+        if op.kind == "tensor" and op.target not in ("detach", "t") and (op.block is not None or not recomputed)
     )
 
 

@@ -1,0 +1,27 @@
+name: nightly campaign
+on:
+  schedule:
+    - cron: "17 2 * * *"
+  workflow_dispatch:
+permissions:
+  contents: read
+jobs:
+  fuzz:
+    runs-on: ubuntu-latest
+    timeout-minutes: 240
+    strategy:
+      fail-fast: false
+      matrix:
+        torch: ["2.13.0", "2.16.0"]
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: pip install "torch==${{ matrix.torch }}" .
+      - run: regional-harness fuzz --seed "$GITHUB_RUN_NUMBER" --seconds 10800 --out campaign
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: campaign-torch-${{ matrix.torch }}
+          path: campaign

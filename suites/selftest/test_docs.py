@@ -1,0 +1,77 @@
+"""Every example in the docs is run. Blocks marked `text` are output or syntax, and `console` ones set up or test."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from harness.cli import parser
+from harness.triage import known
+from suites.support import ROOT
+from tools import bug_page
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```$", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+
+
+def having(language):
+    return pytest.mark.parametrize("page", [each for each in PAGES if blocks(each, language)], ids=lambda page: page.stem)
+
+
+@pytest.mark.slow
+@having("python")
+def test_python_examples(page, tmp_path):
+    """A page's examples run in order, as one test module."""
+    (tmp_path / "test_page.py").write_text("\n\n".join([*blocks(page, "python"), "def test_it_ran(): pass"]))
+    words = [sys.executable, "-m", "pytest", "-q", "test_page.py"]
+    done = subprocess.run(words, cwd=tmp_path, env={**os.environ, "EXPECTTEST_ACCEPT": "1"}, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.slow
+@having("sh")
+def test_shell_examples(page, tmp_path):
+    """They run in a scratch project. A line ends with `# exits 1` where it finds something."""
+    (tmp_path / "suites" / "regressions").mkdir(parents=True)
+    for case in (ROOT / "suites" / "regressions").glob("*.py"):
+        (tmp_path / "suites" / "regressions" / case.name).symlink_to(case)
+    (tmp_path / "tools").symlink_to(ROOT / "tools")
+    for line in "".join(blocks(page, "sh")).splitlines():
+        program, *words = shlex.split(line, comments=True)
+        start = {"regional-harness": [sys.executable, "-m", "harness"], "python": [sys.executable]}[program]
+        done = subprocess.run([*start, *words], cwd=tmp_path, capture_output=True, text=True, check=False)
+        assert done.returncode == line.endswith("# exits 1") and "Traceback" not in done.stderr, (line, done.stderr)
+
+
+@having("console")
+def test_long_commands_parse_and_name_files_that_exist(page):
+    for line in "".join(blocks(page, "console")).splitlines():
+        words = shlex.split(line.removeprefix("$ ").removeprefix("./run "), comments=True)
+        if words[0] == "regional-harness":
+            assert parser().parse_args(words[1:]).command == words[1]
+        assert [word for word in words if word.startswith(("tools/", "examples/")) and not (ROOT / word).exists()] == []
+
+
+@having("toml")
+def test_toml_examples(page, tmp_path):
+    (tmp_path / "pyproject.toml").write_text("".join(blocks(page, "toml")))
+    assert len(known.everything(tmp_path)) > len(known.builtin())
+
+
+def test_the_readme_shows_the_example_that_it_runs():
+    assert blocks(ROOT / "README.md", "python") == [(ROOT / "examples" / "check_a_model.py").read_text()]
+
+
+def test_links_lead_somewhere():
+    links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))]
+    assert links and [link for page, link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_page_of_bugs_is_current():
+    assert bug_page.PAGE.read_text(encoding="utf-8") == bug_page.page(), "Run python tools/bug_page.py"

@@ -1,0 +1,100 @@
+"""Programs for each core-second."""
+
+import argparse
+import os
+import resource
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from harness.campaign import plan
+from harness.campaign.pool import LocalPool, run_batch
+from harness.campaign.sandbox import Limits, Sandbox
+from harness.settings import Flags, Job
+from harness.triage import known
+
+_PLAIN_LOOP = f"{__name__}:plain_loop"
+
+
+def plain_loop(jobs: list[Job]) -> Iterator[tuple[float, float]]:
+    """What one would write without the harness. Yields the seconds in Python, and those in the C++ compiler."""
+    import torch
+    from torch.utils._pytree import tree_leaves
+
+    from harness.run.case import loaded
+    from harness.run.heartbeat import beat
+    from harness.run.torch_api import aot_autograd, reset_compiler
+
+    def step(case: Any, fn: Any) -> object:
+        torch.manual_seed(0)
+        inputs, _ = case.make_inputs()
+        outputs = tree_leaves(fn(*inputs))
+        if roots := [each for each in outputs if each.requires_grad]:
+            torch.autograd.backward(roots, [torch.ones_like(each) for each in roots])
+        return outputs, [each.grad for each in inputs]
+
+    for job in jobs:
+        beat("the plain loop", patience=10)
+        with loaded(job) as case, case.environment():
+            reset_compiler()
+            backend = aot_autograd(fw_compiler=case.compiler, bw_compiler=case.compiler, partition_fn=case.partitioner)
+            try:
+                compiled = torch.compile(case.fn, backend=backend, dynamic=case.settings.dynamic)
+                torch.testing.assert_close(step(case, compiled), step(case, case.fn), equal_nan=True)
+            except Exception:  # a finding or a false alarm; either way the work is done
+                continue
+    yield tuple(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))  # type: ignore[misc]
+
+
+def _batches(arguments: argparse.Namespace, version: str, flags: Flags, count: int) -> list[list[Job]]:
+    avoid = known.combinations_to_avoid(known.builtin(), version)
+    return [[each.job for each in batch] for batch in plan.batches(arguments.seed, flags, avoid, 0, count)]
+
+
+def against_a_plain_loop(arguments: argparse.Namespace) -> dict[str, float]:
+    """Both sides start from the same warm process, on one core. They take turns, batch by batch."""
+    os.chdir(Path(__file__).resolve().parents[2])
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    seconds = dict.fromkeys(("plain", "inductor", "partition", "trace"), 0.0)
+    in_python = 0.0
+    with Sandbox() as sandbox:
+        flags = Flags(entry="compile", marking="annotate", depth="inductor")
+        batches = _batches(arguments, sandbox.torch_version, flags, arguments.programs)
+        run_batch(sandbox, _batches(argparse.Namespace(seed=-1), sandbox.torch_version, flags, 6)[0])  # builds the headers
+        for jobs in batches:
+            for side in seconds:
+                started = time.perf_counter()
+                if side == "plain":
+                    sandbox.restart()
+                    ((own, _),) = sandbox.run(_PLAIN_LOOP, jobs, warm_for="inductor")
+                    in_python += own
+                else:
+                    run_batch(sandbox, [replace(job, flags=replace(flags, depth=side)) for job in jobs])
+                seconds[side] += time.perf_counter() - started
+        peak = sandbox.peak_bytes
+    os.sched_setaffinity(0, cores)
+    return {
+        **{f"{side}_programs_per_core_second": arguments.programs / spent for side, spent in seconds.items()},
+        **{f"{side}_ratio": seconds["plain"] / spent for side, spent in seconds.items() if side != "plain"},
+        "torch_python_seconds_per_program": in_python / arguments.programs,
+        "highest_possible_inductor_ratio": seconds["plain"] / in_python,
+        "peak_worker_megabytes": peak / 2**20,
+    }
+
+
+def two_workers(arguments: argparse.Namespace) -> dict[str, float]:
+    seconds = {}
+    for workers in (1, 2):
+        pool = LocalPool(workers, Limits(), None)
+        batches = _batches(arguments, pool.sandboxes[0].torch_version, Flags(depth="partition"), 4 * arguments.programs)
+        for sandbox in pool.sandboxes:
+            run_batch(sandbox, batches[0][:1])
+        started = time.perf_counter()
+        for future in [pool.submit(jobs) for jobs in batches]:
+            future.result()
+        seconds[workers] = time.perf_counter() - started
+        pool.close()
+    return {"two_workers_ratio": seconds[1] / seconds[2]}
