@@ -60,7 +60,10 @@ class Report:
         for graph in self.verdict.graphs:
             for number, reason in zip(graph.regions_in_order(), terminal.reasons_apart(graph)):
                 ops = [graph.ops[index] for index in graph.regions[number].ops if graph.ops[index].kind == "tensor"]
-                lines, modules = (list(dict.fromkeys(filter(None, each))) for each in ([op.line for op in ops], [op.module for op in ops]))
+                lines, modules = (
+                    list(dict.fromkeys(filter(None, each)))
+                    for each in ([op.line for op in ops], [op.module for op in ops])
+                )
                 found.append(RegionInfo(graph.role, [op.target for op in ops], lines, modules, reason))
         return found
 
@@ -155,14 +158,21 @@ def check(
     if not callable(fn):
         raise UsageError(f"check takes a function or an nn.Module, not {type(fn).__name__}.")
     name = compiler if compiler is None or isinstance(compiler, str) else f"{compiler.__module__}:{_name_of(compiler)}"
-    settings = resolve({"dynamic": dynamic, "config": config or {}}, Flags(name, entry, partitioner, depth, device, marking))
+    settings = resolve(
+        {"dynamic": dynamic, "config": config or {}}, Flags(name, entry, partitioner, depth, device, marking)
+    )
     inputs = args, {**(kwargs or {}), **keyword_inputs}
     with undisturbed():
         case = case_of(fn, inputs, settings, compiler if callable(compiler) else None)
         verdict = examine_case(case)
         blame(verdict, lambda depth: examine_case(replace(case, settings=replace(settings, depth=depth))))
-        torchs = resolve({"dynamic": dynamic, "config": config or {}}, Flags(None, entry, partitioner, "partition", device, settings.marking))
-        known_findings.recognise(verdict, known_findings.everything(), lambda: examine_case(case_of(fn, inputs, torchs, None)))
+        torchs = resolve(
+            {"dynamic": dynamic, "config": config or {}},
+            Flags(None, entry, partitioner, "partition", device, settings.marking),
+        )
+        known_findings.recognise(
+            verdict, known_findings.everything(), lambda: examine_case(case_of(fn, inputs, torchs, None))
+        )
     return Report(_name_of(fn), verdict)
 
 

@@ -40,12 +40,27 @@ def parser() -> argparse.ArgumentParser:
     for flag, field, options in RUN_OPTIONS:
         common.add_argument(flag, dest=field, **options)
     common.add_argument("--json", action="store_true", help="print one JSON object")
-    common.add_argument("--no-known", action="store_true", help="treat known findings as new, and do not steer round them")
-    common.add_argument("--timeout", type=_positive(float), default=30, metavar="S", help="seconds without progress that make a hang (30)")
-    common.add_argument("--memory", type=_positive(int), metavar="MB", help="what a worker may use (fuzz: 3072; otherwise half the machine's)")
+    common.add_argument(
+        "--no-known", action="store_true", help="treat known findings as new, and do not steer round them"
+    )
+    common.add_argument(
+        "--timeout",
+        type=_positive(float),
+        default=30,
+        metavar="S",
+        help="seconds without progress that make a hang (30)",
+    )
+    common.add_argument(
+        "--memory",
+        type=_positive(int),
+        metavar="MB",
+        help="what a worker may use (fuzz: 3072; otherwise half the machine's)",
+    )
     common.add_argument("--verbose", action="store_true", help="show what the workers print")
 
-    top = argparse.ArgumentParser(prog="regional-harness", description="Test PyTorch's regional Inductor compilation against eager.")
+    top = argparse.ArgumentParser(
+        prog="regional-harness", description="Test PyTorch's regional Inductor compilation against eager."
+    )
     commands = top.add_subparsers(dest="command", required=True)
 
     check = commands.add_parser("check", parents=[common], help="apply every rule to case files")
@@ -57,9 +72,13 @@ def parser() -> argparse.ArgumentParser:
     fuzz.add_argument("--seed", type=int, metavar="N", help="default: a random one, or that of the campaign in --out")
     budget = fuzz.add_mutually_exclusive_group()
     budget.add_argument("--seconds", type=_positive(float), metavar="S", help="how long to run (60)")
-    budget.add_argument("--programs", type=_positive(int), metavar="N", help="how many programs the campaign has in all")
+    budget.add_argument(
+        "--programs", type=_positive(int), metavar="N", help="how many programs the campaign has in all"
+    )
     fuzz.add_argument("--workers", type=_positive(int), metavar="N", help="default: one for each core")
-    fuzz.add_argument("--out", type=Path, metavar="DIR", help="the campaign's folder, resumed if it has one (harness-out/DATE)")
+    fuzz.add_argument(
+        "--out", type=Path, metavar="DIR", help="the campaign's folder, resumed if it has one (harness-out/DATE)"
+    )
     fuzz.add_argument("--max-findings", type=_positive(int), metavar="N", help="stop after this many new findings")
     fuzz.add_argument("--scheduler", metavar="ADDRESS", help="run the programs on this Dask cluster")
 

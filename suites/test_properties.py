@@ -32,7 +32,9 @@ def test_marking_nothing_everything_or_a_part_gives_the_same_values(flags):
     for program in distinct(strategy, scaled(8), "remarking"):
         coin = random.Random(program.source)
         choices = (lambda: False, lambda: True, lambda coin=coin: coin.random() < 0.5)
-        (plain, none), (everything, some), (part, _) = (compiled_values(remarked(program, each), flags) for each in choices)
+        (plain, none), (everything, some), (part, _) = (
+            compiled_values(remarked(program, each), flags) for each in choices
+        )
         assert (none, bool(some)) == (0, True)
         assert first_difference(plain, everything) is None and first_difference(plain, part) is None, program
 
@@ -59,7 +61,10 @@ def ops_outside_regions(source):
 
     from harness.run.torch_api import aot_autograd
 
-    with loaded(Job(source)) as case, torch._functorch.config.patch(force_autograd_cache=True, bundled_autograd_cache=True):
+    with (
+        loaded(Job(source)) as case,
+        torch._functorch.config.patch(force_autograd_cache=True, bundled_autograd_cache=True),
+    ):
         reset_compiler()
         compiler = SerializableAOTDispatchCompiler(RegionalOutputCode, case.compiler)
         step = calls.calling(torch.compile(case.fn, backend=aot_autograd(fw_compiler=compiler)))

@@ -26,7 +26,10 @@ def page() -> str:
         lines.append(f"## {title}\n")
         for each in (entry for entry in entries if entry.silent == silent):
             case = os.path.normpath(f"suites/regressions/{each.case}")
-            facts = [f"Cause: {each.cause}", f"Stage `{each.stage}`, torch {', '.join(each.versions) or '2.13 to 2.16'}."]
+            facts = [
+                f"Cause: {each.cause}",
+                f"Stage `{each.stage}`, torch {', '.join(each.versions) or '2.13 to 2.16'}.",
+            ]
             facts += [f"Case: [{case}](../{case}).", f"Reference pass: {each.reference}."]
             facts += [f"Public report: <{each.report}>"] * bool(each.report)
             lines.append("\n".join([f"### {each.name}", "", each.symptom, "", *(f"- {fact}" for fact in facts), ""]))

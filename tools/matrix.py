@@ -1,4 +1,4 @@
-"""Run the suite on each supported torch, in its own environment: python tools/matrix.py [VERSION...] [-- PYTEST ARGS]"""
+"""Run the suite on each torch, in its own environment: python tools/matrix.py [VERSION...] [-- PYTEST ARGS]"""
 
 import subprocess
 import sys

@@ -87,13 +87,18 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         for name in arguments.names or FAULTS:
             rows.append(row := score(FAULTS[name], arguments, Path(os.path.abspath(arguments.out or scratch))))
-            line = f"{name:45} {'found' if row['found'] else 'MISSED'} after {row['programs']:4} programs, {row['seconds']:5.1f} s"
+            line = f"{name:45} {'found' if row['found'] else 'MISSED':6} after {row['programs']:4} programs"
+            line += f", {row['seconds']:5.1f} s"
             if row["found"]:
                 line += f"  {row['check']:9} {row['groups']} group(s), {row['ops']:2} ops, {row['lines']} lines"
                 line += "  WRONG STAGE" * (not row["right_stage"]) + "  BAD REPRO" * (not row["repro_works"])
             print(line, file=sys.stderr if arguments.json else sys.stdout, flush=True)
     summary = totals(rows)
-    print(json.dumps({**summary, "faults": rows}) if arguments.json else "\n".join(f"{k}: {v}" for k, v in summary.items()))
+    print(
+        json.dumps({**summary, "faults": rows})
+        if arguments.json
+        else "\n".join(f"{k}: {v}" for k, v in summary.items())
+    )
     return int(not all(each["found"] for each in rows))
 
 

@@ -30,7 +30,8 @@ def sample(command: psutil.Process, out: Path, scratch: Path) -> list[float]:
 
 
 def main() -> int:
-    out, started, windows = Path(sys.argv[1]), time.monotonic(), {}
+    out, started = Path(sys.argv[1]), time.monotonic()
+    windows: dict[int, list[float]] = {}
     with tempfile.TemporaryDirectory() as scratch:
         # Inductor keeps its precompiled headers under TMPDIR too, so they are counted.
         command = [sys.executable, "-m", "harness", "fuzz", "--out", str(out), *sys.argv[2:]]

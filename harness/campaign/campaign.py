@@ -38,7 +38,12 @@ class Budget:
 
 class Campaign:
     def __init__(
-        self, pool: LocalPool | ClusterPool, store: Store, progress: Progress, groups: list[Group], known: list[KnownFinding]
+        self,
+        pool: LocalPool | ClusterPool,
+        store: Store,
+        progress: Progress,
+        groups: list[Group],
+        known: list[KnownFinding],
     ) -> None:
         self.pool, self.store, self.progress, self.groups, self.known = pool, store, progress, groups, known
         self._earlier_seconds = progress.seconds

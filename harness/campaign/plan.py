@@ -24,7 +24,9 @@ class Planned:
     job: Job
 
 
-def batches(seed: int, flags: Flags, avoid: list[list[str]], start: int = 0, stop: int | None = None) -> Iterator[list[Planned]]:
+def batches(
+    seed: int, flags: Flags, avoid: list[list[str]], start: int = 0, stop: int | None = None
+) -> Iterator[list[Planned]]:
     """From the batch that holds program `start`."""
     reached: Counter[object] = Counter()
     batch: list[Planned] = []
@@ -32,7 +34,8 @@ def batches(seed: int, flags: Flags, avoid: list[list[str]], start: int = 0, sto
         if index % EPOCH == 0:
             reached.clear()
         candidates = [from_seed(f"{seed}/{index}/{attempt}", flags, avoid) for attempt in range(CANDIDATES)]
-        traits, program = max(((_traits(each), each) for each in candidates), key=lambda each: _novelty(*each, reached))
+        rated = [(_traits(each), each) for each in candidates]
+        traits, program = max(rated, key=lambda each: _novelty(each[0], each[1], reached))
         reached.update(traits)
         if index >= start - start % BATCH:
             depth = flags.depth or ("inductor" if index // BATCH % INDUCTOR_EVERY == 3 else "partition")

@@ -130,7 +130,9 @@ class Sandbox:
             raise outcome
         return outcome
 
-    def examine_many(self, jobs: list[Job], together: bool = False, deaths: int | None = None) -> list[Verdict | UsageError]:
+    def examine_many(
+        self, jobs: list[Job], together: bool = False, deaths: int | None = None
+    ) -> list[Verdict | UsageError]:
         """With `together`, C++ kernels are built in one go, and what that finds is confirmed without it.
 
         After `deaths` workers have died, only the outcomes up to that case come back.
@@ -257,7 +259,9 @@ class Sandbox:
 
     def _verdict_on(self, job: Job, death: Died) -> Verdict | UsageError:
         if death.activity in ("eager", "loading the case"):
-            return UsageError(f"The case {death.how} while {'it ran in eager' if death.activity == 'eager' else 'loading'}.")
+            return UsageError(
+                f"The case {death.how} while {'it ran in eager' if death.activity == 'eager' else 'loading'}."
+            )
         try:
             (settings,) = self.run(f"{_WORKER}:settings_of", job)
         except Died:
@@ -265,7 +269,9 @@ class Sandbox:
         assert isinstance(settings, Settings)
         message = f"The process {death.how} during {death.activity}."
         details = {"traceback": death.output, "seconds": self.limits.seconds, "megabytes": self.limits.megabytes}
-        finding = Finding("runs", death.kind, settings.depth, message, "a result, as in eager", death.how, details=details)
+        finding = Finding(
+            "runs", death.kind, settings.depth, message, "a result, as in eager", death.how, details=details
+        )
         return Verdict(settings, self.torch_version, [finding])
 
 

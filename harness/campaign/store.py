@@ -81,7 +81,9 @@ class Store:
     def load(self) -> tuple[Progress | None, list[Group]]:
         if not (self.folder / "campaign.json").exists():
             return None, []
-        progress = _read(self.folder / "campaign.json", lambda data: Progress(**{**data, "flags": Flags(**data["flags"])}))
+        progress = _read(
+            self.folder / "campaign.json", lambda data: Progress(**{**data, "flags": Flags(**data["flags"])})
+        )
         groups = [_read(path, _group) for path in self.folder.glob("findings/*/finding.json")]
         for group in groups:
             group.count = progress.counts.get(group.name, 0)

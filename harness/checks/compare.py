@@ -50,7 +50,8 @@ def compare(seen: Observation, check: str, part: Callable[[Result], Leaves], cal
             return
         expected, got = part(before), part(result)
         if list(expected) != list(got):
-            yield Finding(check, "structure", depth, "The results have another structure.", *map(_names, (expected, got)))
+            message = "The results have another structure."
+            yield Finding(check, "structure", depth, message, ", ".join(expected), ", ".join(got))
             return
         findings = []
         for name in expected:
@@ -139,7 +140,3 @@ def _form(value: Any) -> str:
     if isinstance(value, torch.Tensor):
         return f"{value.dtype} {list(value.shape)} on {value.device}"
     return "None" if value is None else value if isinstance(value, str) else type(value).__name__
-
-
-def _names(values: Leaves) -> str:
-    return ", ".join(values)

@@ -74,10 +74,14 @@ def _finding(seen: Observation, kind: str, op: EagerOp, node: GraphOp, marks: Ma
     ops = seen.graphs[node.graph].ops
     traits = [f"in {ops[index].target}" for index in node.nodes[:-1]]
     at_its_line = (each for each in seen.eager_log.ops if each.line == op.line and not each.backward)
-    traits += ["line runs under several marks"] * (len(node.nodes) > 1 and len({str(each.marks) for each in at_its_line}) > 1)
+    traits += ["line runs under several marks"] * (
+        len(node.nodes) > 1 and len({str(each.marks) for each in at_its_line}) > 1
+    )
     traits += ["backward"] * op.backward + ["view"] * op.view + ["checkpointed"] * op.checkpointed
     traits += ["recomputed"] * any(each.recomputed for each in twins) + ["unmarked"] * (not marks)
-    traits += ["no seq_nr"] * (not ops[node.nodes[-1]].numbered) + ["sum of gradients"] * (op.origin == SUM_OF_GRADIENTS)
+    traits += ["no seq_nr"] * (not ops[node.nodes[-1]].numbered) + ["sum of gradients"] * (
+        op.origin == SUM_OF_GRADIENTS
+    )
     traits += ["marks missing"] * (marks.items() < (op.marks or {}).items())
     what = f"`{op.key.name}`" + (f" ({op.origin})" if op.origin else "") + (f" from {op.line}" if op.line else "")
     problem = "carries other marks" if kind == "wrong" else "was merged into a twin with other marks"

@@ -6,7 +6,7 @@ No pair may be left that could merge, so wherever only one count is possible, th
 from collections.abc import Iterator
 
 from harness.checks.separation import Separation
-from harness.records import Finding, Graph
+from harness.records import Finding, Graph, Region
 from harness.run.observe import Observation
 
 
@@ -39,10 +39,7 @@ def _judge(number: int, graph: Graph) -> Iterator[Finding]:
                 op = next(op for op in separation.members[at] if op.request == request)
                 expected, got = (f"{wrong[0]} = {each[wrong[0]]}" for each in (wanted, region.configs))
                 found = finding("configs", f"{name} compiles `{op.target}` with other configs.", expected, got, at)
-                found.traits += ["mixed configs"] * (len({op.request for op in separation.members[at]} - {None}) > 1)
-                producers = {graph.ops[i].request or graph.ops[i].made_by for op in separation.members[at] for i in op.inputs if i not in region.ops}
-                taken = [dict(each.configs) for each in producers if each and each.configs]
-                found.traits += ["configs of an input"] * any({**graph.default_configs, **each} == region.configs for each in taken)
+                found.traits += _source_of_configs(graph, region)
                 found.details["config"] = (wrong[0], graph.default_configs[wrong[0]])
                 yield found
                 break
@@ -58,6 +55,21 @@ def _judge(number: int, graph: Graph) -> Iterator[Finding]:
             )
             yield found
             return
+
+
+def _source_of_configs(graph: Graph, region: Region) -> list[str]:
+    """Whose configs a region got instead."""
+    ops = [graph.ops[index] for index in region.ops]
+    read = [graph.ops[index] for op in ops for index in op.inputs if index not in region.ops]
+    sources = {
+        "mixed configs": {op.request for op in ops},
+        "configs of an input": {op.request or op.made_by for op in read},
+    }
+    return [
+        name
+        for name, requests in sources.items()
+        if any(each and {**graph.default_configs, **dict(each.configs)} == region.configs for each in requests)
+    ]
 
 
 def _overlap(graph: Graph) -> bool:

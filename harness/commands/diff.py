@@ -65,7 +65,9 @@ def _interpreter(name: str) -> str:
 
 def _generated(arguments: argparse.Namespace, flags: Flags) -> Iterator[tuple[str, Job]]:
     if arguments.seed is not None:
-        for batch in plan.batches(arguments.seed, replace(flags, depth=flags.depth or "partition"), [], 0, arguments.programs):
+        for batch in plan.batches(
+            arguments.seed, replace(flags, depth=flags.depth or "partition"), [], 0, arguments.programs
+        ):
             yield from ((f"program {each.index}", each.job) for each in batch)
 
 
@@ -90,7 +92,11 @@ def _text(versions: list[str], programs: int, changes: dict[str, list[dict[str, 
     for change, entries in changes.items():
         for each in entries:
             if change == "moved":
-                lines += [f"moved: {each['case']}", f"    old: {each['old'] or 'no graph'}", f"    new: {each['new'] or 'no graph'}"]
+                lines += [
+                    f"moved: {each['case']}",
+                    f"    old: {each['old'] or 'no graph'}",
+                    f"    new: {each['new'] or 'no graph'}",
+                ]
             else:
                 lines.append(f"{change}: {each['case']}: {each['check']}: {each['message']} Seen: {each['seen']}")
             lines += [f"    | {line}" for line in each.get("source", "").splitlines()] if change == "broke" else []

@@ -24,12 +24,13 @@ from harness.report.terminal import campaign_text
 from harness.settings import resolve
 
 
-
 def run(arguments: argparse.Namespace) -> int:
     started = time.monotonic()
     flags, known, limits = flags_of(arguments), known_findings(arguments), limits_of(arguments, Limits())
     resolve({}, flags)
-    budget = Budget(arguments.seconds or (None if arguments.programs else 60), arguments.programs, arguments.max_findings)
+    budget = Budget(
+        arguments.seconds or (None if arguments.programs else 60), arguments.programs, arguments.max_findings
+    )
     folder = arguments.out or Path("harness-out", f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}")
     with contextlib.ExitStack() as stack:
         store = stack.enter_context(contextlib.closing(Store(folder)))
@@ -41,7 +42,9 @@ def run(arguments: argparse.Namespace) -> int:
             pool = LocalPool(arguments.workers or _cores(), limits, flags.device, arguments.verbose)
         stack.callback(pool.close)
         seed = arguments.seed if arguments.seed is not None else saved.seed if saved else random.randrange(10**6)
-        progress = _resumed(saved, Progress(seed, flags, pool.sandboxes[0].torch_version, not arguments.no_known), folder)
+        progress = _resumed(
+            saved, Progress(seed, flags, pool.sandboxes[0].torch_version, not arguments.no_known), folder
+        )
         campaign = Campaign(pool, store, progress, groups, known)
         # With disable=None the display is quiet unless standard error is a terminal.
         with tqdm(total=budget.programs, initial=progress.programs, unit=" programs", disable=None, leave=False) as bar:

@@ -36,7 +36,9 @@ class MarkMaker:
         if must_compile or not annotation or draw.chance(0.5):
             annotation[COMPILE_KEY] = self._value(features)
             features.add("mark")
-        return ("MARK" if literal(annotation) == literal({COMPILE_KEY: 0}) else literal(annotation)), frozenset(features)
+        return ("MARK" if literal(annotation) == literal({COMPILE_KEY: 0}) else literal(annotation)), frozenset(
+            features
+        )
 
     def _value(self, features: set[str]) -> Any:
         draw, swarm = self.draw, self.swarm

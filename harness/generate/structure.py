@@ -75,7 +75,9 @@ class Structure(Builder):
         if "dead_code" in self.swarm:
             names = [name for name in names[:-1] if self.draw.chance(0.5)] + names[-1:]
         # Any value may come back as well: an input, a view, or one that is returned already.
-        extra = [k for k in tensors if "aliased_outputs" in self.swarm or not (k.memory.external or k.value.name in names)]
+        extra = [
+            k for k in tensors if "aliased_outputs" in self.swarm or not (k.memory.external or k.value.name in names)
+        ]
         while extra and len(names) < 40 and self.draw.chance(0.5 if "aliased_outputs" in self.swarm else 0.15):
             names.append(self.draw.pick(extra).value.name)
         return tuple(names)
@@ -113,9 +115,18 @@ class Structure(Builder):
         return "autocast" not in place.inside and not (feature in ("module", "flex") and "checkpoint" in place.inside)
 
     def mark(
-        self, place: Place, kind: str = "mark", must_compile: bool = False, fill: Callable[[Place], object] | None = None
+        self,
+        place: Place,
+        kind: str = "mark",
+        must_compile: bool = False,
+        fill: Callable[[Place], object] | None = None,
     ) -> None:
-        if self.swarm.marking == "subgraph" and not fill and not place.inside and (must_compile or self.draw.chance(0.7)):
+        if (
+            self.swarm.marking == "subgraph"
+            and not fill
+            and not place.inside
+            and (must_compile or self.draw.chance(0.7))
+        ):
             self.compiled_marks += 1
             return self.call(place, "subgraph")
         source, features = self.marks.mark(must_compile)

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
+from typing import Any
 
 from harness.program.model import Block, Input, Program, Statement, Step, Value, steps_in
 from harness.program.tidy import tidied
 
 Body = tuple[Statement, ...]
-_PLAIN_MARK = {"kind": "mark", "header": "annotate(MARK)", "features": frozenset({"mark"})}
+_PLAIN_MARK: dict[str, Any] = {"kind": "mark", "header": "annotate(MARK)", "features": frozenset({"mark"})}
 
 
 def rewritten(program: Program, rewrite: Callable[[Statement], Body]) -> Program:
@@ -25,7 +26,9 @@ def renamed(program: Program, names: dict[str, str]) -> Program:
     def final(name: str) -> str:
         return final(names[name]) if name in names else name
 
-    program = rewritten(program, lambda s: (replace(s, operands=tuple(map(final, s.operands))) if isinstance(s, Step) else s,))
+    program = rewritten(
+        program, lambda s: (replace(s, operands=tuple(map(final, s.operands))) if isinstance(s, Step) else s,)
+    )
     functions = tuple(replace(each, returns=final(each.returns)) for each in program.functions)
     return replace(program, outputs=tuple(map(final, program.outputs)), functions=functions)
 
@@ -54,7 +57,10 @@ def without_steps(program: Program, doomed: Collection[Step], bypass: bool) -> P
                 shape = tuple(5 if "u" in str(size) else size for size in result.shape)
                 inputs.append(Input(replace(result, shape=shape), grad and result.is_float))
     smaller = renamed(
-        rewritten(replace(program, inputs=tuple(inputs), outputs=tuple(outputs)), lambda s: () if id(s) in identities else (s,)),
+        rewritten(
+            replace(program, inputs=tuple(inputs), outputs=tuple(outputs)),
+            lambda s: () if id(s) in identities else (s,),
+        ),
         names,
     )
     # What only the deleted steps read becomes an output, or tracing would drop it too.
@@ -80,7 +86,7 @@ def plainer_structure(program: Program) -> Iterator[Program]:
     for block in _blocks(program):
         yield _swapped(program, block, block.body)
         if "mark" in block.features and block.header != _PLAIN_MARK["header"]:
-            yield _swapped(program, block, (replace(block, **_PLAIN_MARK),))  # type: ignore[arg-type]
+            yield _swapped(program, block, (replace(block, **_PLAIN_MARK),))
         if "selective" in block.features:
             yield _swapped(program, block, (replace(block, header="", features=frozenset({"checkpoint"})),))
     functions = {each.name: each for each in program.functions}
@@ -111,9 +117,9 @@ def plainer_inputs(program: Program) -> Iterator[Program]:
         rest = tuple(each for each in program.settings if each[0] != key)
         if key != "marking" and not (key == "config" and _needs_config(program)):
             yield replace(program, settings=rest)
-    changes = [{"role": "argument"}, {"layout": "contiguous"}, {"finite": True}, {"grad": False}]
+    changes: list[dict[str, Any]] = [{"role": "argument"}, {"layout": "contiguous"}, {"finite": True}, {"grad": False}]
     for change in changes:
-        yield replace(program, inputs=tuple(each if each.layer else replace(each, **change) for each in program.inputs))  # type: ignore[arg-type]
+        yield replace(program, inputs=tuple(each if each.layer else replace(each, **change) for each in program.inputs))
     yield _retyped(program, lambda v: replace(v, dtype="float32") if v.is_float else v)
     if "dynamic" not in dict(program.settings):
         yield _retyped(program, lambda v: replace(v, shape=tuple(_fixed(size) for size in v.shape)))
@@ -139,7 +145,9 @@ def _fixed(size: int | str) -> int | str:
 
 
 def _retyped(program: Program, change: Callable[[Value], Value]) -> Program:
-    program = rewritten(program, lambda s: (replace(s, results=tuple(map(change, s.results))) if isinstance(s, Step) else s,))
+    program = rewritten(
+        program, lambda s: (replace(s, results=tuple(map(change, s.results))) if isinstance(s, Step) else s,)
+    )
     functions = tuple(replace(each, parameters=tuple(map(change, each.parameters))) for each in program.functions)
     inputs = tuple(replace(each, value=change(each.value)) for each in program.inputs)
     return replace(program, inputs=inputs, functions=functions)
@@ -163,6 +171,6 @@ def remarked(program: Program, is_marked: Callable[[], bool]) -> Program:
     def remark(statement: Statement) -> Body:
         if isinstance(statement, Block):
             return statement.body if statement.kind in ("mark", "decorator") else (statement,)
-        return (Block(body=(statement,), **_PLAIN_MARK),) if is_marked() else (statement,)  # type: ignore[arg-type]
+        return (Block(body=(statement,), **_PLAIN_MARK),) if is_marked() else (statement,)
 
     return rewritten(program, remark)

@@ -31,7 +31,7 @@ def placements_of(program: Program) -> set[str]:
     marked = {v.name for step, inside in _placed(program) if inside and isinstance(step, Step) for v in step.results}
     with_marks = {each.name for each in program.functions if _holds_mark(each.body)}
     read_inside = {name for s, inside in _placed(program) if inside and isinstance(s, Step) for name in s.operands}
-    found = set()
+    found: set[str] = set()
     for statement, inside in _placed(program):
         places = ["inside"] * inside
         if isinstance(statement, Block):

@@ -23,7 +23,9 @@ _classes: dict[Hashable, type["_Carrier"]] = {}
 @torch.compiler.assume_constant_result
 def _not_overridden(number: int) -> tuple[str, ...]:
     """Runs while tracing, when only the annotations that were entered further in are in force."""
-    return tuple(key for key in _marks[number] if key not in (torch.fx.traceback.get_current_meta().get("custom") or {}))
+    return tuple(
+        key for key in _marks[number] if key not in (torch.fx.traceback.get_current_meta().get("custom") or {})
+    )
 
 
 class _Carrier(TorchFunctionMode):

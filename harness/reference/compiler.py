@@ -52,7 +52,11 @@ def _label(node: Node) -> Hashable | None:
     if KEY not in internals.annotations(node):
         return None
     options = _options(node)
-    return "inductor_region" in options, frozen(options.get("inductor_region")), frozen(options.get("inductor_configs") or {})
+    return (
+        "inductor_region" in options,
+        frozen(options.get("inductor_region")),
+        frozen(options.get("inductor_configs") or {}),
+    )
 
 
 def _blocks(gm: GraphModule) -> Callable[[Node], Hashable | None]:

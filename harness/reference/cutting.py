@@ -44,7 +44,7 @@ def frozen(value: Any) -> Hashable:
         return frozenset(value)
     # The backward's annotations are deep copies, so an object that is equal only to itself goes by its type.
     plain = isinstance(value, Hashable) and (value is None or type(value).__eq__ is not object.__eq__)
-    return value if plain else (type(value), repr(getattr(value, "__dict__", value)))
+    return value if plain else (type(value).__qualname__, repr(getattr(value, "__dict__", value)))
 
 
 def cut(gm: GraphModule, label_of: Labeller, block_of: Labeller = lambda node: None) -> list[tuple[Hashable, Node]]:
@@ -152,8 +152,10 @@ class _Rebuild:
 def _stays_inside(gm: GraphModule, node: Node) -> bool:
     """A body or a constant belongs to the region. A parameter or a buffer may change, so it is passed in."""
     value = internals.attribute(gm, node.target)
-    return not isinstance(value, torch.Tensor) or "val" not in node.meta or all(
-        user.target is torch.ops.aten.lift_fresh_copy.default for user in node.users
+    return (
+        not isinstance(value, torch.Tensor)
+        or "val" not in node.meta
+        or all(user.target is torch.ops.aten.lift_fresh_copy.default for user in node.users)
     )
 
 

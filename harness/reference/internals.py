@@ -29,7 +29,7 @@ def annotations(node: Node) -> Mapping[str, Any]:
     return node.meta.get("custom") or {}
 
 
-def attribute(gm: torch.nn.Module, target: object) -> Any:
+def attribute(gm: torch.nn.Module | None, target: object) -> Any:
     return operator.attrgetter(str(target))(gm)
 
 
@@ -54,7 +54,9 @@ def written_by(node: Node) -> list[Node]:
     elif node.op in ("call_function", "call_method"):  # a graph straight from Dynamo
         name = getattr(node.target, "__name__", str(node.target))
         in_place = name.endswith("_") and not name.endswith("__") and name not in ("and_", "or_", "not_")
-        augmented = getattr(operator, name, None) is node.target and hasattr(torch.Tensor, f"__{name}__") and name[0] == "i"
+        augmented = (
+            getattr(operator, name, None) is node.target and hasattr(torch.Tensor, f"__{name}__") and name[0] == "i"
+        )
         if in_place or augmented or name == "setitem" or node.kwargs.get("inplace"):
             written += node.args[:1]
         written.append(node.kwargs.get("out"))
@@ -94,7 +96,9 @@ def compile_with_inductor(region: GraphModule, example_inputs: list[Any], config
         torch._functorch.config.patch(remat_using_tags_for_fwd_loss_bwd_graph=False),
         torch.fx.traceback.preserve_node_meta(False),
     ):
-        return torch._inductor.standalone_compile(region, example_inputs, dynamic_shapes="from_tracing_context", aot=True)
+        return torch._inductor.standalone_compile(
+            region, example_inputs, dynamic_shapes="from_tracing_context", aot=True
+        )
 
 
 def as_result(gm: GraphModule) -> Any:

@@ -22,7 +22,9 @@ class Region:
 
 
 def partition(
-    before: dict[Node, list[Node]], label_of: Callable[[Node], Hashable | None], block_of: Callable[[Node], Hashable | None]
+    before: dict[Node, list[Node]],
+    label_of: Callable[[Node], Hashable | None],
+    block_of: Callable[[Node], Hashable | None],
 ) -> list[Region]:
     """Nodes without a label stay outside. Nodes of two blocks share no region; one without a block joins any."""
     regions: list[Region] = []
@@ -43,7 +45,7 @@ def partition(
         return kept, above
 
     for node, sources in before.items():
-        if node.target is operator.getitem and (whole := node.args[0]) in before and _is_tuple(whole):
+        if node.target is operator.getitem and (whole := node.all_input_nodes[0]) in before and _is_tuple(whole):
             # An item stays with its tuple, whatever its own mark.
             if whole in home:
                 home[node] = home[whole]

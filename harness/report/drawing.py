@@ -44,7 +44,9 @@ def draw(graph: Graph, misplaced: Collection[int] = ()) -> str | None:
     with _quiet():
         svg = drawing.draw(format="svg", prog="dot").decode()
     # Several drawings share a page, so their ids must go. So must the namespaces' addresses.
-    return re.sub(r' (id|xmlns(:xlink)?)="[^"<>]*"(?=[^<>]*>)|<!--.*?-->', "", svg[svg.index("<svg") :], flags=re.DOTALL)
+    return re.sub(
+        r' (id|xmlns(:xlink)?)="[^"<>]*"(?=[^<>]*>)|<!--.*?-->', "", svg[svg.index("<svg") :], flags=re.DOTALL
+    )
 
 
 def _plain(text: str) -> str:

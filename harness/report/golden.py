@@ -1,7 +1,6 @@
 """Goldens: a verdict's printout in a file, accepted with EXPECTTEST_ACCEPT=1."""
 
 import difflib
-import os
 import re
 from pathlib import Path
 
@@ -18,7 +17,7 @@ _FOR_VERSION = re.compile(r"\.torch-(\d+)\.(\d+)$")
 def accepting() -> bool:
     import expecttest
 
-    return expecttest.ACCEPT or os.environ.get("EXPECTTEST_ACCEPT") == "1"
+    return bool(expecttest.ACCEPT)
 
 
 def golden_text(verdict: Verdict) -> str:

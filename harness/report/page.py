@@ -43,7 +43,11 @@ class Section:
 def check_page(cases: list[tuple[str, str, Verdict]], fragment: bool = False) -> str:
     """Each case is a name, its source and its verdict. A fragment is for a notebook."""
     sections = [Section(name, v, v.findings, source, notes=v.notes) for name, source, v in cases]
-    facts = [plural(len(cases), "case"), plural(sum(v.count() for *_, v in cases), "region"), f"torch {cases[0][2].torch_version}"]
+    facts = [
+        plural(len(cases), "case"),
+        plural(sum(v.count() for *_, v in cases), "region"),
+        f"torch {cases[0][2].torch_version}",
+    ]
     return _render(sections=sections, facts=facts, fragment=fragment)
 
 

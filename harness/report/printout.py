@@ -27,7 +27,10 @@ def printout(verdict: Verdict) -> str:
 
 def titles(graphs: list[Graph]) -> list[str]:
     total, seen = Counter(graph.role for graph in graphs), Counter[str]()
-    return [graph.role + (f" {seen.update([graph.role]) or seen[graph.role]}" if total[graph.role] > 1 else "") for graph in graphs]
+    return [
+        graph.role + (f" {seen.update([graph.role]) or seen[graph.role]}" if total[graph.role] > 1 else "")
+        for graph in graphs
+    ]
 
 
 def names_in(graph: Graph) -> list[str]:
@@ -36,7 +39,9 @@ def names_in(graph: Graph) -> list[str]:
     names = []
     for op in graph.ops:
         stem = {"input": "in", "constant": "const"}.get(op.kind, op.target.strip("_"))
-        names.append(f"{stem}{seen[stem]}" if op.kind in ("input", "constant") else stem + f"_{seen[stem]}" * bool(seen[stem]))
+        names.append(
+            f"{stem}{seen[stem]}" if op.kind in ("input", "constant") else stem + f"_{seen[stem]}" * bool(seen[stem])
+        )
         seen[stem] += 1
     return names
 
@@ -87,7 +92,9 @@ def _listing(graph: Graph, names: list[str], home: dict[int, int]) -> list[str]:
         if home.get(op.index) != region and (region := home.get(op.index)) is not None:
             configs = graph.regions[region].configs.items()
             changed = [f"{key}={value}" for key, value in sorted(configs) if value != graph.default_configs[key]]
-            lines.append(f"{'    ' * bool(body)}region {numbers[region]}{' with ' * bool(changed)}{', '.join(changed)}:")
+            lines.append(
+                f"{'    ' * bool(body)}region {numbers[region]}{' with ' * bool(changed)}{', '.join(changed)}:"
+            )
         lines.append("    " * (bool(body) + (region is not None)) + _line(op, names, bodies))
     return lines
 

@@ -57,7 +57,9 @@ def reasons_apart(graph: Graph) -> list[str]:
     for first, second in itertools.pairwise(graph.regions_in_order()):
         reason = separation.reason(first, second) or "no reason"
         if reason == "a path between them" and (op := separation.between(first, second)):
-            reason += f", through {'' if op.request else 'the unmarked '}`{op.target}`" + f" from {op.line}" * bool(op.line)
+            reason += f", through {'' if op.request else 'the unmarked '}`{op.target}`" + f" from {op.line}" * bool(
+                op.line
+            )
         reasons.append(reason)
     return reasons
 

@@ -122,7 +122,9 @@ class Recorder:
             self.graphs.append(graphs.record(gm, role, self.case.settings.marking))
             untouched = graphs.Replay(graphs.snapshot(gm), self._nodes)
             for _, body in graphs.bodies(gm):
-                self.constants += flat_tensors([graphs.attribute(body, n) for n in body.graph.find_nodes(op="get_attr")])
+                self.constants += flat_tensors(
+                    [graphs.attribute(body, n) for n in body.graph.find_nodes(op="get_attr")]
+                )
             compiled = None
             if self.case.settings.depth not in (TRACER_ONLY, "trace"):
                 compiled = self._run_pass(gm, example_inputs, number)
@@ -183,7 +185,9 @@ class Recorder:
                 for node in returned.graph.nodes:
                     region = _region_called_by(node)
                     ours = region and region.recorder is self and region.place[0] == number
-                    graph.order += graph.regions[region.place[1]].ops if region and ours else [node.meta.get(graphs.STAMP, -1)]
+                    graph.order += (
+                        graph.regions[region.place[1]].ops if region and ours else [node.meta.get(graphs.STAMP, -1)]
+                    )
             return self._reloaded(compiled) if self.case.settings.entry == "reload" else compiled
         except (Exception, SystemExit) as error:
             if torch_api.is_restart(error):

@@ -27,8 +27,10 @@ _EXACT = (
     *("zero", "ones", "empty", "new_", "fill", "floor", "ceil", "round", "trunc", "sign", "sgn", "gather", "roll"),
 )
 # Kernels compute these from terms near 1, so their error is absolute, however small the result.
-_ABSOLUTE = ("erf", "gelu", "expm1", "log1p", "softplus", "elu", "celu", "tanh", "mish", "log_sigmoid", "logit")
-_ABSOLUTE += ("sinh", "asinh", "atanh", "logaddexp", "_log_softmax", "logsumexp", "logcumsumexp", "hardsigmoid")
+_ABSOLUTE = (
+    *("erf", "gelu", "expm1", "log1p", "softplus", "elu", "celu", "tanh", "mish", "log_sigmoid", "logit"),
+    *("sinh", "asinh", "atanh", "logaddexp", "_log_softmax", "logsumexp", "logcumsumexp", "hardsigmoid"),
+)
 
 
 def _wide(dtype: torch.dtype) -> torch.dtype:

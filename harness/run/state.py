@@ -49,7 +49,7 @@ class State:
             (tensor, values, torch_api.version_of(tensor), tensor.grad if tensor.is_leaf else None)
             for tensor, values in self._originals
         ]
-        tables = [
+        tables: list[tuple[Any, Any]] = [
             (table, dict(table))
             for root in self.modules.values()
             for module in root.modules()

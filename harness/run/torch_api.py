@@ -168,10 +168,14 @@ def surely_contiguous(tensor: torch.Tensor) -> bool:
     """Asking a tensor of symbolic size would add guards, so this goes by the sizes seen while tracing."""
     if tensor.layout != torch.strided:
         return False
-    sizes, strides = ([getattr(getattr(n, "node", None), "hint", n) for n in each] for each in (tensor.shape, tensor.stride()))
+    sizes, strides = (
+        [getattr(getattr(n, "node", None), "hint", n) for n in each] for each in (tensor.shape, tensor.stride())
+    )
     if None in sizes or None in strides:
         return tensor.dim() <= 1
-    return all(size <= 1 or stride == math.prod(sizes[at + 1 :]) for at, (size, stride) in enumerate(zip(sizes, strides)))
+    return all(
+        size <= 1 or stride == math.prod(sizes[at + 1 :]) for at, (size, stride) in enumerate(zip(sizes, strides))
+    )
 
 
 def checkpoint_role(frame: FrameType) -> str | None:
@@ -351,7 +355,7 @@ def trace_step(step: Callable[..., Any], arguments: list[Any], dynamic: bool) ->
         torch.compiler._non_strict_tracing_context(),
         torch.compiler._patch_engine_backward(),
     ):
-        mode = "symbolic" if dynamic else "fake"
+        mode: Any = "symbolic" if dynamic else "fake"
         gm = make_fx(step, tracing_mode=mode, _allow_non_fake_inputs=True)(*arguments)
     forward: dict[int, torch.fx.Node] = {}
     for node in gm.graph.nodes:
@@ -395,7 +399,8 @@ def can_be_pickled(gm: torch.fx.GraphModule) -> bool:
     targets = [node.target for node in gm.graph.nodes if node.op == "call_function"]
     return all(
         isinstance(getattr(each, "__wrapped__", None), AOTCompiledArtifact)
-        or (getattr(each, "__module__", None) or "torch").partition(".")[0] in ("torch", "_operator", "math", "builtins")
+        or (getattr(each, "__module__", None) or "torch").partition(".")[0]
+        in ("torch", "_operator", "math", "builtins")
         for each in targets
     )
 

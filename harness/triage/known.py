@@ -115,7 +115,8 @@ def _matcher(entry: Any, where: str) -> Matcher:
 
 
 def _validate_as(kind: Any, entry: Any, where: str) -> None:
-    examples = {each.name: {str: "", bool: False}.get(each.type, []) for each in fields(kind)}
+    scalars: dict[object, object] = {str: "", bool: False}
+    examples = {each.name: scalars.get(each.type, []) for each in fields(kind)}
     required = [each.name for each in fields(kind) if each.default is each.default_factory is MISSING]
     _validate(entry, examples, required, where)
 

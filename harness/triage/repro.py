@@ -47,7 +47,8 @@ def repro_source(case: str, finding: Finding, verdict: Verdict, folder: Path | N
         headline=" ".join(f"{finding.check}: {finding.message}".split()),
         uses_pass=finding.depth != "trace",
         stand_in=finding.depth == "partition",
-        against_no_pass=finding.depth == "partition" and finding.check in ("values", "gradients", "effects", "layout", "repeat"),
+        against_no_pass=finding.depth == "partition"
+        and finding.check in ("values", "gradients", "effects", "layout", "repeat"),
         partitioner=_PARTITIONERS.get(settings.partitioner, settings.partitioner),
         imports=_import_line,
         calls=details.get("call", 0) + 1 if finding.kind not in (*DEATHS, "retained") else 3,
@@ -63,7 +64,9 @@ def repro_source(case: str, finding: Finding, verdict: Verdict, folder: Path | N
     body = driver.partition("\nif __name__")[0]
     modules = ", ".join(name for name in _STANDARD_MODULES if re.search(rf"(?<![\w.]){name}\.", body))
     driver = driver.replace("    import STANDARD_MODULES\n", f"    import {modules}\n" if modules else "", 1)
-    driver = driver.replace("return VERDICT", f"return {'bool(holds)' if '    holds = ' in body else 'expected == got'}")
+    driver = driver.replace(
+        "return VERDICT", f"return {'bool(holds)' if '    holds = ' in body else 'expected == got'}"
+    )
     if not re.search(r"^import torch$", case, re.MULTILINE):
         driver = driver.replace("\n    from torch.utils", "\n    import torch\n    from torch.utils", 1)
     return f"{_with_settings(without_driver(case), settings, folder)}\n\n{driver.lstrip()}"

@@ -22,9 +22,11 @@ def traits_of(seen: Observation) -> list[str]:
         "graph break in a mark": any("annotate escaped" in reason for reason in seen.graph_breaks),
         "gave up on a data-dependent number": any("_local_scalar_dense" in reason for reason in seen.graph_breaks),
         "training": seen.eager[0].differentiable,
-        "has twins": len({op.key for op in seen.eager_log.ops}) < len({(op.key, str(op.marks)) for op in seen.eager_log.ops}),
+        "has twins": len({op.key for op in seen.eager_log.ops})
+        < len({(op.key, str(op.marks)) for op in seen.eager_log.ops}),
         "marked op that changes nothing": any(
-            COMPILE_KEY in (op.marks or ()) and not op.view and op.key.results[0] in op.key.inputs for op in seen.eager_log.ops
+            COMPILE_KEY in (op.marks or ()) and not op.view and op.key.results[0] in op.key.inputs
+            for op in seen.eager_log.ops
         ),
         "repeats an op with several results": len(several) > len(set(several)),
         "writes to an input": seen.eager_log.writes_outside,
@@ -47,7 +49,12 @@ def _graph_traits(graph: Graph) -> Iterator[str]:
         if op.effect == "draw" and graph.role == "backward":
             yield "draw in the backward"
     yield from _reorderings(graph)
-    callers = Counter((op.body, graph.ops[i].target, bool(op.request)) for op in graph.ops for i in op.inputs if graph.ops[i].kind == "constant")
+    callers = Counter(
+        (op.body, graph.ops[i].target, bool(op.request))
+        for op in graph.ops
+        for i in op.inputs
+        if graph.ops[i].kind == "constant"
+    )
     if any((body, target, not is_marked) in callers for body, target, is_marked in callers):
         yield "body with marked and unmarked callers"
     users = {f"{op.body}.{graph.ops[i].target}".lstrip("."): op for op in graph.ops for i in op.inputs}

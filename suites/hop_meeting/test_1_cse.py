@@ -13,7 +13,9 @@ def merges(report):
 
 
 @pytest.mark.parametrize(
-    "path", [REGRESSIONS / "cse_twin.py", HOP_CASES / "twins_in_two_ids.py", HOP_CASES / "twins_in_two_stages.py"], ids=lambda p: p.stem
+    "path",
+    [REGRESSIONS / "cse_twin.py", HOP_CASES / "twins_in_two_ids.py", HOP_CASES / "twins_in_two_stages.py"],
+    ids=lambda p: p.stem,
 )
 def test_only_min_cut_merges_twins(path):
     assert merges(report_on(path, partitioner="min_cut"))

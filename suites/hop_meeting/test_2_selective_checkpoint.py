@@ -20,7 +20,9 @@ def compiled(verdict, role, recomputed=False):
 def test_the_backward_compiles_only_what_is_recomputed():
     everything, some = (report_on(HOP_CASES / f"recompute_{name}.py") for name in ("all", "some"))
     assert everything.ok and some.ok
-    assert compiled(everything.verdict, "forward") == compiled(some.verdict, "forward") == Counter(exp=1, mm=1, sigmoid=1)
+    assert (
+        compiled(everything.verdict, "forward") == compiled(some.verdict, "forward") == Counter(exp=1, mm=1, sigmoid=1)
+    )
     assert compiled(everything.verdict, "backward") - compiled(some.verdict, "backward") == Counter(mm=1)
     assert compiled(some.verdict, "backward", recomputed=True) == Counter(exp=1, sigmoid=1)
 
@@ -31,9 +33,13 @@ def test_the_mark_may_be_inside_the_checkpoint_too():
 
 
 def test_recomputed_ops_in_regions_are_a_subset_of_the_forwards(flags, tally):
-    strategy = harness.programs(features=["matmul"], always=["selective"], entry="compile", partitioner="default", max_ops=16)
+    strategy = harness.programs(
+        features=["matmul"], always=["selective"], entry="compile", partitioner="default", max_ops=16
+    )
     recomputing = 0
-    for program, verdict in check_programs(distinct(strategy, scaled(20), "selective"), replace(flags, depth="partition"), tally):
+    for program, verdict in check_programs(
+        distinct(strategy, scaled(20), "selective"), replace(flags, depth="partition"), tally
+    ):
         again = compiled(verdict, "backward", recomputed=True)
         assert not again - compiled(verdict, "forward"), program
         recomputing += bool(again)

@@ -84,7 +84,9 @@ def test_d_stages_reach_the_backward_but_not_the_sums_of_gradients():
 
 
 def test_e_a_name_finds_an_op_and_its_backward():
-    named = [[op for op, name in graph if name] for graph in values_of("debug_name", report_on(HOP_CASES / "named_node.py"))]
+    named = [
+        [op for op, name in graph if name] for graph in values_of("debug_name", report_on(HOP_CASES / "named_node.py"))
+    ]
     assert named == [["exp"], ["mul"]]
 
 
@@ -98,6 +100,10 @@ def test_f_except_for_a_subgraph_with_marked_and_unmarked_callers():
 
 
 def test_any_key_survives_nesting_and_nothing_is_nested(flags, tally):
-    strategy = harness.programs(features=["decorator"], always=["other_keys", "nesting"], partitioner="default", max_ops=12)
-    for program, verdict in check_programs(distinct(strategy, scaled(12), "keys"), replace(flags, depth="partition"), tally):
+    strategy = harness.programs(
+        features=["decorator"], always=["other_keys", "nesting"], partitioner="default", max_ops=12
+    )
+    for program, verdict in check_programs(
+        distinct(strategy, scaled(12), "keys"), replace(flags, depth="partition"), tally
+    ):
         assert not verdict.findings, program

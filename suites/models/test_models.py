@@ -30,7 +30,9 @@ RUNS = [
 ]
 
 
-@pytest.mark.parametrize(("name", "entry", "compiler", "depth"), RUNS, ids=lambda v: {None: "torch", REFERENCE: "reference"}.get(v))
+@pytest.mark.parametrize(
+    ("name", "entry", "compiler", "depth"), RUNS, ids=lambda v: {None: "torch", REFERENCE: "reference"}.get(v)
+)
 def test_model(name, entry, compiler, depth, flags, tally):
     torch.manual_seed(0)
     options = {"compiler": flags.compiler or compiler, "entry": entry, "depth": flags.depth or depth}
@@ -49,7 +51,9 @@ def test_model(name, entry, compiler, depth, flags, tally):
 @pytest.mark.pretrained
 def test_pretrained_distilgpt2(regional_check):
     model = transformers.AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2").eval()
-    ids = transformers.AutoTokenizer.from_pretrained("distilbert/distilgpt2")("A region is a region.", return_tensors="pt").input_ids
+    ids = transformers.AutoTokenizer.from_pretrained("distilbert/distilgpt2")(
+        "A region is a region.", return_tensors="pt"
+    ).input_ids
     scope(architectures.MARK)(model, "transformer.h.*.mlp")
     report = regional_check(model, input_ids=ids, labels=ids, use_cache=False)
     assert report.expect(forward=6, compiled="transformer.h.5.mlp", not_compiled="lm_head").ok

@@ -5,7 +5,9 @@ from torch.fx.traceback import annotate
 
 
 def fn(x0):
-    with annotate({"compile_with_inductor": {"inductor_configs": {"triton.cudagraphs": False, "split_reductions": False}}}):
+    with annotate(
+        {"compile_with_inductor": {"inductor_configs": {"triton.cudagraphs": False, "split_reductions": False}}}
+    ):
         v1 = x0.to(torch.float16)
     with annotate({"compile_with_inductor": {"inductor_region": 9}}):
         v4 = torch.sin(v1)

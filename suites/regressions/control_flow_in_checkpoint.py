@@ -10,7 +10,9 @@ def while_loop20(t15, t16):
 
 
 def block1(x1, v14):
-    v21 = torch.while_loop(lambda i, t: i < 2, lambda i, t: (i + 1, while_loop20(t, v14)), (torch.zeros((), dtype=torch.int64), x1))[1]
+    v21 = torch.while_loop(
+        lambda i, t: i < 2, lambda i, t: (i + 1, while_loop20(t, v14)), (torch.zeros((), dtype=torch.int64), x1)
+    )[1]
     return v21
 
 

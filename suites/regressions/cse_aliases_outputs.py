@@ -6,7 +6,7 @@ SETTINGS = {"partitioner": "min_cut"}
 
 
 def fn(x0):
-    v8, v9 = torch.topk(x0, 2)
+    _, v9 = torch.topk(x0, 2)
     v25, v26 = torch.topk(x0, 2)
     return v9, v25, v26
 

@@ -16,8 +16,12 @@ def while_loop39(t34, t35):
 
 
 def fn(x1, v22):
-    v28 = torch.while_loop(lambda i, t: i < 2, lambda i, t: (i + 1, while_loop27(t, x1)), (torch.zeros((), dtype=torch.int64), v22))[1]
-    v40 = torch.while_loop(lambda i, t: i < 2, lambda i, t: (i + 1, while_loop39(t, v22)), (torch.zeros((), dtype=torch.int64), v28))[1]
+    v28 = torch.while_loop(
+        lambda i, t: i < 2, lambda i, t: (i + 1, while_loop27(t, x1)), (torch.zeros((), dtype=torch.int64), v22)
+    )[1]
+    v40 = torch.while_loop(
+        lambda i, t: i < 2, lambda i, t: (i + 1, while_loop39(t, v22)), (torch.zeros((), dtype=torch.int64), v28)
+    )[1]
     return v40
 
 

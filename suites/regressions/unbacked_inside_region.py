@@ -5,7 +5,13 @@ import torch.nn.functional as F
 from torch.fx.traceback import annotate
 
 MARK = {"compile_with_inductor": 0}
-SETTINGS = {"partitioner": "min_cut", "config": {"torch._dynamo.config.capture_dynamic_output_shape_ops": True, "torch._dynamo.config.capture_scalar_outputs": True}}
+SETTINGS = {
+    "partitioner": "min_cut",
+    "config": {
+        "torch._dynamo.config.capture_dynamic_output_shape_ops": True,
+        "torch._dynamo.config.capture_scalar_outputs": True,
+    },
+}
 
 
 def fn(x0, x4):

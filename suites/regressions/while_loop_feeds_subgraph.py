@@ -20,7 +20,9 @@ def subgraph34(t29, t30):
 
 
 def fn(x0, v14):
-    v28 = torch.while_loop(lambda i, t: i < 2, lambda i, t: (i + 1, while_loop27(t, x0)), (torch.zeros((), dtype=torch.int64), v14))[1]
+    v28 = torch.while_loop(
+        lambda i, t: i < 2, lambda i, t: (i + 1, while_loop27(t, x0)), (torch.zeros((), dtype=torch.int64), v14)
+    )[1]
     v35 = subgraph34(v14, v28)
     return v35
 

@@ -9,7 +9,9 @@ def while_loop8(t4, t5):
 
 
 def fn(x0, x1):
-    v9 = torch.while_loop(lambda i, t: i < 2, lambda i, t: (i + 1, while_loop8(t, x1)), (torch.zeros((), dtype=torch.int64), x0))[1]
+    v9 = torch.while_loop(
+        lambda i, t: i < 2, lambda i, t: (i + 1, while_loop8(t, x1)), (torch.zeros((), dtype=torch.int64), x0)
+    )[1]
     return v9
 
 

@@ -12,7 +12,9 @@ def while_loop14(t9, t10):
 
 
 def fn(x0, v8):
-    v15 = torch.while_loop(lambda i, t: i < 2, lambda i, t: (i + 1, while_loop14(t, v8)), (torch.zeros((), dtype=torch.int64), x0))[1]
+    v15 = torch.while_loop(
+        lambda i, t: i < 2, lambda i, t: (i + 1, while_loop14(t, v8)), (torch.zeros((), dtype=torch.int64), x0)
+    )[1]
     with annotate(MARK):
         v19 = torch.sin(x0)
     return v19, v15

@@ -30,7 +30,12 @@ def sandbox():
 
 @pytest.mark.parametrize(
     ("name", "kind", "seen"),
-    [("segfaults", "crash", "SIGSEGV"), ("exits", "crash", "exited with 0"), ("hangs", "hang", "no progress"), ("eats_memory", "memory", "1500 MB")],
+    [
+        ("segfaults", "crash", "SIGSEGV"),
+        ("exits", "crash", "exited with 0"),
+        ("hangs", "hang", "no progress"),
+        ("eats_memory", "memory", "1500 MB"),
+    ],
 )
 def test_a_dying_pass_is_a_finding_and_the_next_case_runs(name, kind, seen, sandbox):
     path = REGRESSIONS / "one_region.py"
@@ -99,8 +104,13 @@ class TestOneCampaign:
         distributed = pytest.importorskip("distributed", reason="needs the extra `cluster`")
         options = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": "127.0.0.1:0"}
         options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0", "dashboard": False}
-        with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster, cluster.get_client() as client:
-            campaign = started(*FAULTY, "--programs", PROGRAMS, "--scheduler", cluster.scheduler_address, "--out", tmp_path, "--json")
+        with (
+            distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+            cluster.get_client() as client,
+        ):
+            campaign = started(
+                *FAULTY, "--programs", PROGRAMS, "--scheduler", cluster.scheduler_address, "--out", tmp_path, "--json"
+            )
             wait_for(lambda: all(client.processing().values()))
             os.kill(min(client.run(os.getpid).values()), signal.SIGKILL)
             assert essence(json.loads(campaign.communicate()[0])) == essence(whole)

@@ -53,7 +53,9 @@ def test_files_as_people_save_them(tmp_path):
     folder.mkdir()
     (folder / "sibling.py").write_text("import torch\nsine = torch.sin\n")
     source = GOOD.replace("torch.sin", "sine").replace("import torch\n", "import torch\nfrom sibling import sine\n")
-    (folder / "größe 1.py").write_bytes(b"\xef\xbb\xbf" + source.replace(" a ", " größe ").replace("\n", "\r\n").encode())
+    (folder / "größe 1.py").write_bytes(
+        b"\xef\xbb\xbf" + source.replace(" a ", " größe ").replace("\n", "\r\n").encode()
+    )
     assert harness.check_case(folder / "größe 1.py", depth="partition").expect(forward=1, backward=1).ok
 
 
@@ -68,7 +70,7 @@ def test_a_case_that_marks_nothing_says_so(annotation, note, tmp_path):
 
 
 def test_help_does_not_import_torch():
-    script = "import sys, harness.cli, harness.plugin; harness.cli.parser().format_help(); sys.exit('torch' in sys.modules)"
+    script = "import sys, harness.cli as c, harness.plugin; c.parser().format_help(); sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
 
 
@@ -115,6 +117,12 @@ def test_diff_reports_what_was_fixed_what_broke_and_what_moved(tmp_path):
     }
     for name, source in cases.items():
         (tmp_path / f"{name}.py").write_text(f"import os\nSWITCH = 'SWITCH' in os.environ\n{source}")
-    code, result = command_json("diff", sys.executable, other, "fixed.py", "broke.py", "moved.py", "--depth", "partition", cwd=tmp_path)
+    code, result = command_json(
+        "diff", sys.executable, other, "fixed.py", "broke.py", "moved.py", "--depth", "partition", cwd=tmp_path
+    )
     assert code == 1
-    assert [[each["case"] for each in result[name]] for name in ("fixed", "broke", "moved")] == [["fixed.py"], ["broke.py"], ["moved.py"]]
+    assert [[each["case"] for each in result[name]] for name in ("fixed", "broke", "moved")] == [
+        ["fixed.py"],
+        ["broke.py"],
+        ["moved.py"],
+    ]

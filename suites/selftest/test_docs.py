@@ -21,7 +21,9 @@ def blocks(page, language):
 
 
 def having(language):
-    return pytest.mark.parametrize("page", [each for each in PAGES if blocks(each, language)], ids=lambda page: page.stem)
+    return pytest.mark.parametrize(
+        "page", [each for each in PAGES if blocks(each, language)], ids=lambda page: page.stem
+    )
 
 
 @pytest.mark.slow
@@ -30,7 +32,9 @@ def test_python_examples(page, tmp_path):
     """A page's examples run in order, as one test module."""
     (tmp_path / "test_page.py").write_text("\n\n".join([*blocks(page, "python"), "def test_it_ran(): pass"]))
     words = [sys.executable, "-m", "pytest", "-q", "test_page.py"]
-    done = subprocess.run(words, cwd=tmp_path, env={**os.environ, "EXPECTTEST_ACCEPT": "1"}, capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        words, cwd=tmp_path, env={**os.environ, "EXPECTTEST_ACCEPT": "1"}, capture_output=True, text=True, check=False
+    )
     assert done.returncode == 0, done.stdout
 
 
@@ -69,7 +73,9 @@ def test_the_readme_shows_the_example_that_it_runs():
 
 
 def test_links_lead_somewhere():
-    links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))]
+    links = [
+        (page, link) for page in PAGES for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))
+    ]
     assert links and [link for page, link in links if not (page.parent / link).exists()] == []
 
 

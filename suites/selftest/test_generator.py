@@ -52,7 +52,18 @@ def test_every_feature_is_reached_inside_across_and_around_marks():
 
 def test_the_pairs_that_matter_are_reached():
     programs = [features_of(each) for each in sample()]
-    boundary = ["inplace", "views", "random", "checkpoint", "ids", "configs", "dynamic", "duplicates", "strided", "subgraph"]
+    boundary = [
+        "inplace",
+        "views",
+        "random",
+        "checkpoint",
+        "ids",
+        "configs",
+        "dynamic",
+        "duplicates",
+        "strided",
+        "subgraph",
+    ]
     pairs = [*itertools.combinations(boundary, 2), *itertools.product(boundary, ["min_cut", "reload"])]
     pairs += [(name, entry) for name in boundary if name != "dynamic" for entry in ("make_fx", "export")]
     assert [pair for pair in pairs if not any(each.issuperset(pair) for each in programs)] == []
@@ -60,7 +71,9 @@ def test_the_pairs_that_matter_are_reached():
 
 def test_sizes_and_depths():
     def depth(body):
-        return max((("annotate" in each.header) + depth(each.body) for each in body if isinstance(each, Block)), default=0)
+        return max(
+            (("annotate" in each.header) + depth(each.body) for each in body if isinstance(each, Block)), default=0
+        )
 
     lengths = {len(program.steps()) for program in sample()}
     ops, inputs, outputs = map(max, zip(*(shape for program in sample() for shape in mark_shapes(program))))
@@ -71,7 +84,11 @@ def test_sizes_and_depths():
 
 def test_programs_are_valid_by_construction():
     for program in (*sample()[:400], *distinct(harness.programs(), 100, "valid")):
-        with loaded(Job(program.source, Flags(depth="trace"))) as case, torch_api.plain_control_flow(set(), True), warnings.catch_warnings():
+        with (
+            loaded(Job(program.source, Flags(depth="trace"))) as case,
+            torch_api.plain_control_flow(set(), True),
+            warnings.catch_warnings(),
+        ):
             warnings.simplefilter("ignore")
             assert calls.call(case, calls.calling(case.fn), calls.Draw()).outputs, program
 
@@ -94,7 +111,9 @@ def test_hypothesis_shrinks_to_a_few_lines(placed):
 
 @pytest.mark.parametrize("placed", ["checkpoint around", "inplace across", "cond around", "random inside"])
 def test_the_shrinker_gets_down_to_a_few_ops(placed):
-    largest = max((each for each in sample()[:600] if placed in placements_of(each)), key=lambda each: len(each.steps()))
+    largest = max(
+        (each for each in sample()[:600] if placed in placements_of(each)), key=lambda each: len(each.steps())
+    )
     smallest = Shrinker(largest, lambda program: placed in placements_of(program)).shrink()
     assert len(largest.steps()) > 20 and len(smallest.steps()) <= 4, smallest
 

@@ -27,7 +27,11 @@ def test_an_installed_copy(source, tmp_path):
         run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", "dist", ".", cwd=project)
         (target,) = project.glob("dist/*.whl")
     else:
-        for words in (["init"], ["add", "."], ["-c", "user.name=test", "-c", "user.email=test@localhost", "commit", "-m", "All"]):
+        for words in (
+            ["init"],
+            ["add", "."],
+            ["-c", "user.name=test", "-c", "user.email=test@localhost", "commit", "-m", "All"],
+        ):
             run("git", *words, cwd=project)
         target = f"git+{project.as_uri()}"
     # The new environment sees this one's packages, torch among them, but not its link to the checkout.
@@ -38,11 +42,15 @@ def test_an_installed_copy(source, tmp_path):
     python = folder / "bin" / "python"
     run(python, "-m", "pip", "install", target, cwd=tmp_path)
     assert [each.name for each in packages.glob("torch*")] == []
-    assert Path(run(python, "-c", "import harness; print(harness.__file__)", cwd=tmp_path).strip()).is_relative_to(folder)
+    assert Path(run(python, "-c", "import harness; print(harness.__file__)", cwd=tmp_path).strip()).is_relative_to(
+        folder
+    )
     assert "fuzz" in run(folder / "bin" / "regional-harness", "--help", cwd=tmp_path)
 
     options = {"cwd": tmp_path, "python": python}
-    code, result = command_json("check", REGRESSIONS / "two_configs.py", "--depth", "partition", "--out", "checked", **options)
+    code, result = command_json(
+        "check", REGRESSIONS / "two_configs.py", "--depth", "partition", "--out", "checked", **options
+    )
     assert (code, result["findings"][0]["known"]) == (1, "two_configs")
     code, result = command_json("fuzz", "--seed", 0, "--programs", 6, "--workers", 1, "--entry", "make_fx", **options)
     assert (code, result["programs"]) == (0, 6)

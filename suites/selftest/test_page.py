@@ -39,7 +39,11 @@ def test_in_chromium(page, tmp_path):
         pytest.skip("needs Chromium on the PATH")
     (tmp_path / "report.html").write_text(page, encoding="utf-8")
     quiet = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-sync"]
-    quiet += ["--disable-component-update", f"--user-data-dir={tmp_path / 'profile'}", *["--no-sandbox"] * (os.geteuid() == 0)]
+    quiet += [
+        "--disable-component-update",
+        f"--user-data-dir={tmp_path / 'profile'}",
+        *["--no-sandbox"] * (os.geteuid() == 0),
+    ]
     words = [browser, "--headless", *quiet, "--dump-dom", (tmp_path / "report.html").as_uri()]
     dom = subprocess.run(words, capture_output=True, text=True, timeout=120, check=True).stdout
     assert "<title>regional-harness report</title>" in dom and dom.count("<svg") == 2

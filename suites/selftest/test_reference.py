@@ -30,12 +30,19 @@ def test_the_backend(partitioner):
     with torch.profiler.profile() as profile:
         (got,) = torch.autograd.grad(compiled(x).sum(), x)
     torch.testing.assert_close(got, torch.autograd.grad(model(x).sum(), x)[0])
-    assert {"aten::tanh", "aten::tanh_backward", "aten::addmm"} & {each.name for each in profile.events()} == {"aten::addmm"}
+    assert {"aten::tanh", "aten::tanh_backward", "aten::addmm"} & {each.name for each in profile.events()} == {
+        "aten::addmm"
+    }
 
 
 def test_its_partitioner_keeps_twins_apart_and_still_merges_equals():
     assert harness.check_case(REGRESSIONS / "cse_twin.py", compiler=REFERENCE, partitioner=REFERENCE_PARTITIONER).ok
-    report = harness.check(lambda x: x.sin() * x.sin(), torch.randn(4, requires_grad=True), partitioner=REFERENCE_PARTITIONER, depth="trace")
+    report = harness.check(
+        lambda x: x.sin() * x.sin(),
+        torch.randn(4, requires_grad=True),
+        partitioner=REFERENCE_PARTITIONER,
+        depth="trace",
+    )
     assert report.summary.startswith("sin mul ||")
 
 
@@ -64,7 +71,9 @@ def test_an_unknown_config_is_refused():
 
 
 def test_each_scoped_module_becomes_one_call_module_in_dynamos_graph():
-    model = nn.Sequential(nn.Linear(4, 4), nn.ReLU(inplace=True), nn.Sequential(nn.Linear(4, 4), nn.GELU()), nn.Linear(4, 4))
+    model = nn.Sequential(
+        nn.Linear(4, 4), nn.ReLU(inplace=True), nn.Sequential(nn.Linear(4, 4), nn.GELU()), nn.Linear(4, 4)
+    )
     scope(lambda name: {"part": name})(model, "1", "2")
     parts = []
 

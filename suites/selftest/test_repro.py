@@ -33,7 +33,9 @@ def test_the_repro_of_a_bug_in_torchs_pass(entry, tmp_path):
     source = repro_source(report.source, report.findings[0], report.verdict)
     code, printed = outcome(source, tmp_path / "repro.py")
     assert code == 1 and "seen:" in printed, printed
-    ours = source.replace("torch.fx.passes.regional_inductor import regional_inductor", REFERENCE.replace(":", " import "))
+    ours = source.replace(
+        "torch.fx.passes.regional_inductor import regional_inductor", REFERENCE.replace(":", " import ")
+    )
     assert outcome(ours, tmp_path / "fixed.py")[0] == 0
     again = harness.check_case(tmp_path / "repro.py", depth="partition")
     assert (again.verdict.settings.entry, again.findings[0].known) == (entry, "draws_reordered")

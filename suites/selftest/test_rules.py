@@ -47,7 +47,9 @@ VARIANTS = {
     "strided_not": STRIDED.replace(".mT", ""),
     "make_fx": STRIDED + "SETTINGS = {'entry': 'make_fx'}\n",
     "zero_dim": STRIDED.replace(", x[1:]", "").replace("(4, 4).mT", "(())"),
-    "configs": STRIDED.replace(": 0}", ': {"inductor_configs": {"max_fusion_size": 2}}}').replace(".mT", ".requires_grad_()"),
+    "configs": STRIDED.replace(": 0}", ': {"inductor_configs": {"max_fusion_size": 2}}}').replace(
+        ".mT", ".requires_grad_()"
+    ),
 }
 
 
@@ -74,10 +76,14 @@ def test_every_rule_is_shown_to_fail():
     assert {row[2] for row in EXPECTED} == set(CHECKS)
 
 
-@pytest.mark.parametrize("wrapper", ["passes_through", "hides_the_graph", "works_on_a_copy", "wipes_all_meta_but_values"])
+@pytest.mark.parametrize(
+    "wrapper", ["passes_through", "hides_the_graph", "works_on_a_copy", "wipes_all_meta_but_values"]
+)
 def test_a_sound_wrapper_changes_no_verdict(wrapper):
     for name in ("checkpoint_inside", "mutation_between_marks", "two_configs"):
-        report = harness.check_case(REGRESSIONS / f"{name}.py", compiler=f"suites.selftest.passes:{wrapper}", depth="partition")
+        report = harness.check_case(
+            REGRESSIONS / f"{name}.py", compiler=f"suites.selftest.passes:{wrapper}", depth="partition"
+        )
         assert {each.known for each in report.findings} == ({name} - {"checkpoint_inside"}), report
 
 
@@ -86,4 +92,7 @@ def test_a_fault_that_looks_like_a_known_finding_is_not_taken_for_it(tmp_path):
     source = (REGRESSIONS / "two_configs.py").read_text().replace("torch.tanh(a)", "torch.tanh(b)")
     (tmp_path / "case.py").write_text(source.replace("torch.sin(x)\n", "torch.sin(x)\n    b = torch.exp(a) * 2\n"))
     options = {"compiler": "suites.selftest.passes:uses_the_first_configs", "depth": "partition"}
-    assert [(f.kind, f.known) for f in harness.check_case(tmp_path / "case.py", **options).findings][-1] == ("configs", None)
+    assert [(f.kind, f.known) for f in harness.check_case(tmp_path / "case.py", **options).findings][-1] == (
+        "configs",
+        None,
+    )

@@ -57,7 +57,10 @@ def _check(layers: int, depth: str, trace_memory: bool = False) -> tuple[float, 
     from harness.checks.rules import RULES
 
     RULES.append(note_memory)
-    with mock.patch.object(frames, "__call__", timed(frames.__call__)), mock.patch.object(torch_api, "aot_autograd", backend):
+    with (
+        mock.patch.object(frames, "__call__", timed(frames.__call__)),
+        mock.patch.object(torch_api, "aot_autograd", backend),
+    ):
         started = time.perf_counter()
         pass_ = reference.compile_fx_annotated_nodes_with_inductor
         harness.check(model, x, compiler=pass_, depth=depth).raise_for_findings().expect(forward=layers)

@@ -63,7 +63,9 @@ def against_a_plain_loop(arguments: argparse.Namespace) -> dict[str, float]:
     with Sandbox() as sandbox:
         flags = Flags(entry="compile", marking="annotate", depth="inductor")
         batches = _batches(arguments, sandbox.torch_version, flags, arguments.programs)
-        run_batch(sandbox, _batches(argparse.Namespace(seed=-1), sandbox.torch_version, flags, 6)[0])  # builds the headers
+        run_batch(
+            sandbox, _batches(argparse.Namespace(seed=-1), sandbox.torch_version, flags, 6)[0]
+        )  # builds the headers
         for jobs in batches:
             for side in seconds:
                 started = time.perf_counter()

@@ -81,7 +81,7 @@ def compiles_any_annotation(gm: GraphModule) -> None:
 def absorbs_views(gm: GraphModule) -> None:
     for node in ops(gm):
         source: Any = node.all_input_nodes[0] if node.all_input_nodes else None
-        if node.target.is_view and not is_marked(node) and source.op != "placeholder" and is_marked(source):  # type: ignore[union-attr]
+        if node.target.is_view and not is_marked(node) and source.op != "placeholder" and is_marked(source):
             mark(node, source.meta["custom"][KEY])
 
 

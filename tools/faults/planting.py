@@ -105,7 +105,7 @@ def in_torch(patch: Callable[[], None]) -> Pass:
     return lambda gm, example_inputs: regional_inductor(gm, example_inputs)
 
 
-def ops(gm: GraphModule) -> list[Node]:
+def ops(gm: GraphModule) -> list[Any]:
     return [node for node in gm.graph.nodes if isinstance(node.target, torch._ops.OpOverload)]
 
 
@@ -135,7 +135,9 @@ def is_backward(gm: GraphModule) -> bool:
 
 
 def region_calls(gm: GraphModule) -> list[Node]:
-    return [node for node in gm.graph.nodes if isinstance(getattr(node.target, "__wrapped__", None), AOTCompiledArtifact)]
+    return [
+        node for node in gm.graph.nodes if isinstance(getattr(node.target, "__wrapped__", None), AOTCompiledArtifact)
+    ]
 
 
 def each_tensor(values: Any, change: Callable[[torch.Tensor], torch.Tensor]) -> list[Any]:

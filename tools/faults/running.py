@@ -84,7 +84,10 @@ def returns_contiguous_results(region: Any, args: list[Any], memory: Memory) -> 
 def remembers_its_first_result(region: Any, args: list[Any], memory: Memory) -> Any:
     results = region(*args)
     first = memory.setdefault("first", each_tensor(results, torch.clone))
-    stale = [getattr(old, "shape", 0) == getattr(new, "shape", 1) and not torch.equal(old, new) for old, new in zip(first, results)]
+    stale = [
+        getattr(old, "shape", 0) == getattr(new, "shape", 1) and not torch.equal(old, new)
+        for old, new in zip(first, results)
+    ]
     return [old.clone() if is_stale else new for old, new, is_stale in zip(first, results, stale)]
 
 

@@ -3,7 +3,7 @@
 import sys
 from typing import Any
 
-import torch._functorch._aot_autograd.graph_capture  # noqa: F401
+import torch._functorch._aot_autograd.graph_capture
 from torch.fx import GraphModule
 
 from tools.faults.planting import KEY, in_torch, is_marked, mark, unmark
@@ -24,7 +24,11 @@ def _after_marking_the_backward(edit: Any) -> None:
 
 @in_torch("marks", stage="autograd")
 def leaves_the_backward_unmarked() -> None:
-    _after_marking_the_backward(lambda node, backward: backward and is_marked(node) and unmark(node))
+    def edit(node: Any, backward: bool) -> None:
+        if backward and is_marked(node):
+            unmark(node)
+
+    _after_marking_the_backward(edit)
 
 
 @in_torch("marks", stage="autograd")

@@ -14,7 +14,11 @@ aten = torch.ops.aten
 def _alike(first: Any, second: Any) -> bool:
     one, other = (each.meta.get("val") for each in (first, second))
     tensors = isinstance(one, torch.Tensor) and isinstance(other, torch.Tensor)
-    return tensors and (str(one.shape), one.dtype, str(one.stride())) == (str(other.shape), other.dtype, str(other.stride()))
+    return tensors and (str(one.shape), one.dtype, str(one.stride())) == (
+        str(other.shape),
+        other.dtype,
+        str(other.stride()),
+    )
 
 
 def _inputs(region: GraphModule) -> list[Node]:
@@ -53,14 +57,14 @@ def merges_ops_with_other_scalars(region: GraphModule, examples: list[Any]) -> N
     first: dict[Any, Node] = {}
     for node in ops(region):
         twin = first.setdefault((node.target, *node.all_input_nodes), node)
-        if twin is not node and torch.Tag.pointwise in node.target.tags and _alike(node, twin):  # type: ignore[union-attr]
+        if twin is not node and torch.Tag.pointwise in node.target.tags and _alike(node, twin):
             node.replace_all_uses_with(twin)
 
 
 @at_the_compiler("values")
 def reduces_over_the_wrong_negative_dim(region: GraphModule, examples: list[Any]) -> None:
     for node in ops(region):
-        if node.target in (aten._softmax.default, aten._log_softmax.default, aten.cumsum.default) and node.args[1] < 0:  # type: ignore[operator]
+        if node.target in (aten._softmax.default, aten._log_softmax.default, aten.cumsum.default) and node.args[1] < 0:
             node.update_arg(1, 0)
 
 
@@ -74,7 +78,7 @@ def mixes_up_operands_of_a_backward_op(region: GraphModule, examples: list[Any])
 @at_the_compiler("effects")
 def drops_writes_that_nothing_reads(region: GraphModule, examples: list[Any]) -> None:
     for node in reversed(ops(region)):
-        if not node.users and node.target._schema.is_mutable and node not in region.graph.output_node().all_input_nodes:  # type: ignore[union-attr]
+        if not node.users and node.target._schema.is_mutable and node not in region.graph.output_node().all_input_nodes:
             region.graph.erase_node(node)
 
 
@@ -82,9 +86,8 @@ def drops_writes_that_nothing_reads(region: GraphModule, examples: list[Any]) ->
 def bakes_in_sizes(region: GraphModule, examples: list[Any]) -> None:
     for node in region.graph.nodes:
         hint = getattr(getattr(node.meta.get("val"), "node", None), "hint", None)
-        for user in list(node.users) if type(hint) is int else ():
-            if user.op != "output":
-                user.args = torch.fx.map_arg(user.args, lambda each, node=node, hint=hint: hint if each is node else each)  # type: ignore[misc]
+        for user in [each for each in node.users if type(hint) is int and each.op != "output"]:
+            user.args = tuple(hint if each is node else each for each in user.args)
 
 
 @at_the_compiler("runs")

@@ -17,4 +17,9 @@ def fn(x, router, first, second):
 
 
 def make_inputs():
-    return (torch.randn(4, 4, requires_grad=True), torch.randn(4, 4, requires_grad=True), torch.randn(4, 4, requires_grad=True), torch.randn(4, 4, requires_grad=True))
+    return (
+        torch.randn(4, 4, requires_grad=True),
+        torch.randn(4, 4, requires_grad=True),
+        torch.randn(4, 4, requires_grad=True),
+        torch.randn(4, 4, requires_grad=True),
+    )
