@@ -10,9 +10,11 @@ from harness.checks.rules import RULES
 from harness.records import Finding, Verdict
 from harness.run import torch_api
 from harness.run.case import Case, loaded
+from harness.run.eager import EagerOp
 from harness.run.heartbeat import beat
 from harness.run.locate import first_wrong_region
 from harness.run.observe import Observation, Observer
+from harness.run.tracer import Key
 from harness.settings import Job
 from harness.triage.traits import traits_of
 
@@ -32,7 +34,7 @@ def examine_case(case: Case) -> Verdict:
 def conclude(observer: Observer) -> Verdict:
     case = observer.case
     if observer.inductor_failure:
-        # The pass stopped half way. The other rules need a run in which it gets to the end.
+        # A run without Inductor shows whose fault it is, and lets the other rules see the pass get to the end.
         settings = dataclasses.replace(case.settings, depth="partition")
         verdict = examine_case(dataclasses.replace(case, settings=settings))
         verdict.settings = case.settings
@@ -52,10 +54,14 @@ def conclude(observer: Observer) -> Verdict:
 
 def _name_sources(seen: Observation) -> None:
     """Give each node the source line and module of the eager op that it pairs with."""
-    eager = {op.key: op for op in reversed(seen.eager_log.ops)}
+    twins: dict[Key, list[EagerOp]] = {}
+    for each in reversed(seen.eager_log.ops):
+        twins.setdefault(each.key, []).append(each)
     by_result = {op.key.results[0]: op for op in reversed(seen.eager_log.ops) if not op.view}
     for ran in seen.runs["trace"].log.ops:
-        if ran.nodes and (source := eager.get(ran.key) or by_result.get(ran.key.results[0])):
+        left = twins.get(ran.key, [])  # equal ops pair up in order
+        source = left.pop() if len(left) > 1 else left[0] if left else by_result.get(ran.key.results[0])
+        if ran.nodes and source:
             op = seen.graphs[ran.graph].ops[ran.nodes[-1]]
             op.line, op.module = source.line, source.module
 

@@ -6,7 +6,9 @@ Each repro is run in a process where importing the harness fails: with the fault
 
 import argparse
 import json
+import multiprocessing
 import os
+import runpy
 import statistics
 import subprocess
 import sys
@@ -20,17 +22,26 @@ sys.path.insert(0, str(ROOT))
 from tools.faults import FAULTS  # noqa: E402
 from tools.faults.planting import Fault  # noqa: E402
 
-_WITHOUT_HARNESS = "import runpy, sys; sys.modules['harness'] = None; runpy.run_path(sys.argv[1], run_name='__main__')"
+
+def _run_without_the_harness(script: Path) -> None:
+    sys.modules["harness"] = None  # type: ignore[assignment]
+    for descriptor in (1, 2):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+    runpy.run_path(str(script), run_name="__main__")
 
 
-def repro_exit_codes(repro: Path, name: str) -> tuple[int, int]:
-    """With the fault, and with torch's pass in its place."""
+def repro_exit_codes(repro: Path, name: str) -> list[int | None]:
+    """With the fault, and with torch's pass in its place. Forking spares each the import of torch."""
     fixed = repro.with_name("fixed.py")
     theirs = "from torch.fx.passes.regional_inductor import regional_inductor as"
     fixed.write_text(repro.read_text().replace(f"from tools.faults import {name} as", theirs))
-    quiet: dict[str, Any] = {"cwd": ROOT, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    runs = [subprocess.Popen([sys.executable, "-c", _WITHOUT_HARNESS, str(each)], **quiet) for each in (repro, fixed)]
-    return runs[0].wait(), runs[1].wait()
+    fork = multiprocessing.get_context("fork")
+    runs = [fork.Process(target=_run_without_the_harness, args=(each,)) for each in (repro, fixed)]
+    for each in runs:
+        each.start()
+    for each in runs:
+        each.join()
+    return [each.exitcode for each in runs]
 
 
 def score(fault: Fault, arguments: argparse.Namespace, folder: Path) -> dict[str, Any]:

@@ -37,6 +37,7 @@ def check(seen: Observation) -> Iterator[Finding]:
         if ran.key in eager and ran.nodes:
             traced[ran.key].append(ran)
     findings = [each for key, nodes in traced.items() for each in _judge(seen, eager[key], nodes, keys)]
+    findings += _draws(seen, keys)
     findings += _outside_graphs(seen)
     # One of each sort: the same cause usually touches many ops.
     yield from {(each.kind, *each.traits): each for each in reversed(findings)}.values()
@@ -62,6 +63,19 @@ def _judge(seen: Observation, twins: list[EagerOp], nodes: list[GraphOp], keys: 
         if op.live and op.key.name != "clone" and op.marks is not None and op.marks not in carried:
             yield _finding(seen, "merged", op, nodes[0], carried[0], twins)
             return
+
+
+def _draws(seen: Observation, keys: set[str]) -> Iterator[Finding]:
+    """Tracing renames random ops, but their results are as good as a name."""
+    for ran in seen.runs["trace"].log.ops:
+        if ran.random and ran.nodes and seen.graphs[ran.graph].role == "forward":
+            results = set(ran.key.results) - set(ran.key.inputs)
+            makers = [op for op in seen.eager_log.ops if not op.backward and op.key.results[0] in results]
+            marks = _carried(seen, ran, keys)
+            if makers and all(op.marks not in (marks, None) for op in makers):
+                finding = _finding(seen, "wrong", makers[0], ran, marks, makers)
+                finding.message = f"The draw `{ran.key.name}` from {makers[0].line} carries other marks."
+                yield finding
 
 
 def _carried(seen: Observation, ran: GraphOp, keys: set[str]) -> Marks:

@@ -47,13 +47,10 @@ def _judge(number: int, graph: Graph) -> Iterator[Finding]:
         return  # `placement` reports that, and paths between overlapping regions mean nothing
     for first, second in separation.candidates():
         if separation.reason(first, second) is None:
-            message = f"Regions {min(shown[first], shown[second])} and {max(shown[first], shown[second])} of the {graph.role} stay apart for no reason."
+            earlier, later = sorted((shown[first], shown[second]))
+            message = f"Regions {earlier} and {later} of the {graph.role} stay apart for no reason."
             count = len(graph.regions)
-            found = finding("split", message, f"at most {count - 1} regions", f"{count} regions", first, second)
-            found.traits += ["no tensor op"] * any(
-                all(op.kind != "tensor" for op in separation.members[each]) for each in (first, second)
-            )
-            yield found
+            yield finding("split", message, f"at most {count - 1} regions", f"{count} regions", first, second)
             return
 
 

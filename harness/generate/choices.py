@@ -9,8 +9,14 @@ T = TypeVar("T")
 class Choices:
     """Every choice is simplest at zero, which is where Hypothesis shrinks to."""
 
-    def __init__(self, integer: Callable[[int, int], int], chance: Callable[[float], bool]) -> None:
-        self.integer, self.chance = integer, chance
+    def __init__(
+        self,
+        integer: Callable[[int, int], int],
+        chance: Callable[[float], bool],
+        together: Callable[[Callable[[], bool]], bool] = lambda choose: choose(),
+    ) -> None:
+        """`together` runs a function whose choices a shrinker may delete as one."""
+        self.integer, self.chance, self.together = integer, chance, together
 
     def pick(self, options: Sequence[T]) -> T:
         return options[self.integer(0, len(options) - 1)]

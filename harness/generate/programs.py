@@ -1,7 +1,7 @@
 """Whole programs: as a Hypothesis strategy, or from a seed."""
 
 import random
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from harness.errors import UsageError, nearest
@@ -65,6 +65,12 @@ def programs(
             raise UsageError(f"Unknown feature {name!r}.{nearest(name, FEATURES)}")
     flags, combinations = Flags(entry=entry, partitioner=partitioner, marking=marking), list(avoid)
 
+    percent = st.sampled_from(range(100))
+
+    @st.composite
+    def span(draw: "DrawFn", choose: Callable[[], bool]) -> bool:
+        return draw(st.just(choose))()
+
     @st.composite
     def annotated_programs(draw: "DrawFn") -> Program:
         def integer(low: int, high: int) -> int:
@@ -73,7 +79,7 @@ def programs(
         def chance(probability: float) -> bool:
             return draw(percent) >= 100 - 100 * probability
 
-        percent = st.sampled_from(range(100))
-        return generate(Choices(integer, chance), flags, features, always, combinations, ops, max_ops)
+        choices = Choices(integer, chance, lambda choose: draw(span(choose)))
+        return generate(choices, flags, features, always, combinations, ops, max_ops)
 
     return annotated_programs()

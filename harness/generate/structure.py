@@ -84,9 +84,13 @@ class Structure(Builder):
 
     def fill(self, place: Place, more: float) -> None:
         """Drawing "one more?" in place of a length lets Hypothesis delete statements."""
-        self.statement(place)
-        while self.budget > 0 and self.draw.chance(more):
+
+        def one() -> bool:
             self.statement(place)
+            return self.budget > 0 and self.draw.chance(more)
+
+        while self.draw.together(one):
+            pass
 
     def statement(self, place: Place) -> None:
         deepest = MAX_NESTING if "nesting" in self.swarm else 1

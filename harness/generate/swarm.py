@@ -35,6 +35,7 @@ UNSUPPORTED = {
 _CONFIG = {
     "random": ["torch._inductor.config.fallback_random"],
     "while_loop": ["torch._dynamo.config.capture_scalar_outputs"],
+    "scan": ["torch._dynamo.config.capture_scalar_outputs"],
     "data_dependent": [
         "torch._dynamo.config.capture_dynamic_output_shape_ops",
         "torch._dynamo.config.capture_scalar_outputs",

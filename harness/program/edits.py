@@ -137,7 +137,7 @@ def breaks_a_contract(program: Program) -> bool:
 
 def _needs_config(program: Program) -> bool:
     """Without their configs these give findings of another kind, which would pass for the same."""
-    return any(step.features & {"random", "data_dependent", "while_loop"} for step in program.steps())
+    return any(step.features & {"random", "data_dependent", "while_loop", "scan"} for step in program.steps())
 
 
 def _fixed(size: int | str) -> int | str:

@@ -48,6 +48,7 @@ class EagerLog(Watcher):
         self.ops: list[EagerOp] = []
         self.config_names: set[str] = set()
         self.has_writes = False
+        self.uses: set[str] = set()  # features of torch that no single op shows
         self.writes_outside = False  # to a tensor that was there before the call
         self._tracer = Tracer(self._log)
         self._module_names = module_names
@@ -65,6 +66,7 @@ class EagerLog(Watcher):
             # A custom function's backward belongs to the call, not to one op of its forward.
             number, start = torch_api.last_autograd_number() + 1, len(self.ops)
             owner = self._here(Key("apply", (), ()), view=False)
+            self.uses.add("autograd.Function")
             result = apply(function, *args, **kwargs)
             if any(op.marks != owner.marks for op in self.ops[start:]):
                 owner.marks = None
@@ -117,6 +119,8 @@ class EagerLog(Watcher):
 
     def _log(self, executed: Executed) -> None:
         op = self._here(executed.key, torch_api.is_view(executed.op))
+        if op.checkpointed and torch_api.is_random(executed.op):
+            self.uses.add("a draw in a checkpoint")
         if not self._in_backward:
             self._owners.setdefault(torch_api.last_autograd_number(), op)
             self.has_writes |= bool(executed.writes)
@@ -156,6 +160,8 @@ class EagerLog(Watcher):
             filename = frame.f_code.co_filename
             if not filename.startswith(_NOT_THE_USERS):
                 op.line = op.line or f"{os.path.basename(filename)}:{frame.f_lineno}"
+            elif filename == torch.fx.traceback.__file__:
+                self.uses.add("annotate_fn")
             elif role := torch_api.checkpoint_role(frame):
                 op.checkpointed = True
                 op.recomputed |= role == "recompute"

@@ -159,7 +159,7 @@ class Observer:
                     run.results.append(calls.call(self.case, self.step, draw))
             except PassFailed as failed:
                 run.failure = _failure(failed.error, number, compiling=True)
-                self.inductor_failure = run.failure if failed.in_inductor else None
+                self.inductor_failure = run.failure if self.case.settings.depth == "inductor" else None
                 break
             except UsageError:
                 raise

@@ -45,8 +45,8 @@ class RunLog:
 class PassFailed(Exception):
     """Stands for a pass's exception until the run that needs the pass, so that the run without it goes on."""
 
-    def __init__(self, error: BaseException, in_inductor: bool) -> None:
-        self.error, self.in_inductor = error, in_inductor
+    def __init__(self, error: BaseException) -> None:
+        self.error = error
 
 
 class WatchedRegion(torch_api.AOTCompiledArtifact):
@@ -60,6 +60,11 @@ class WatchedRegion(torch_api.AOTCompiledArtifact):
 
     def __call__(self, *args: Any) -> Any:
         return self.recorder.run_region(self, args)
+
+    @property
+    def inner_fn(self) -> Any:  # type: ignore[override]
+        """For a pass that builds an artifact of its own from this one."""
+        return self
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__") or vars(self).get("compiled") is None:
@@ -138,10 +143,7 @@ class Recorder:
         self._graph = number
         self._remember(arguments)
         with self._tracer or contextlib.nullcontext():
-            if self.depth == "trace":
-                results = untouched(arguments)
-            else:
-                results = torch_api.call_compiled(compiled, arguments)
+            results = untouched(arguments) if self.depth == "trace" else torch_api.call_compiled(compiled, arguments)
         self._remember(results)
         return results
 
@@ -170,8 +172,7 @@ class Recorder:
         for earlier in reversed(self.graphs[:number]):  # an earlier call of the pass may have left its own behind
             graph.default_configs.update(earlier.default_configs)
         owner, name = torch_api.region_compiler(self.case.settings.marking)
-        inductor_errors: list[BaseException] = []
-        watch = self._watching(getattr(owner, name), number, inductor_errors)
+        watch = self._watching(getattr(owner, name), number)
         beat("the pass", patience=max(1, (len(graph.ops) / 300) ** 3))  # torch's partitioner is about cubic
         try:
             with torch_api.replaced(owner, name, watch):
@@ -193,20 +194,20 @@ class Recorder:
             if torch_api.is_restart(error):
                 del self.graphs[number:]
                 raise
-            return PassFailed(error, in_inductor=bool(inductor_errors))
+            return PassFailed(error)
         finally:
             beat("tracing")
 
     def _reloaded(self, compiled: Any) -> Any:
         gm = torch_api.graph_module_in(compiled)
-        if gm is None or not torch_api.can_be_pickled(gm):
+        if gm is None or not all(_region_called_by(n) or torch_api.can_be_pickled(n) for n in gm.graph.nodes):
             self.notes.append("reload: not applied, because the pass's result is not a graph that torch can pickle.")
             return compiled
         artifact = torch_api.AOTCompiledArtifact
         with torch_api.replaced(artifact, "deserialize", staticmethod(WatchedRegion.loader(artifact.deserialize))):
             return torch_api.pickled_and_loaded(gm)
 
-    def _watching(self, inductor: Any, number: int, errors: list[BaseException]) -> Callable[..., Any]:
+    def _watching(self, inductor: Any, number: int) -> Callable[..., Any]:
         graph, subgraphs = self.graphs[number], self.case.settings.marking == "subgraph"
         compiling: list[GraphModule] = []
 
@@ -222,9 +223,6 @@ class Recorder:
                 compiling.append(gm)
                 try:
                     compiled = inductor(gm, example_inputs, *args, **kwargs)
-                except Exception as error:
-                    errors.append(error)
-                    raise
                 finally:
                     compiling.pop()
                     beat("the pass")

@@ -394,15 +394,11 @@ def compile_exported(gm: Any, arguments: list[Any], **compilers: Any) -> Callabl
     return functools.partial(compiled, *state)
 
 
-def can_be_pickled(gm: torch.fx.GraphModule) -> bool:
-    """Torch's graph pickler takes torch's own ops and compiled regions, and no other function."""
-    targets = [node.target for node in gm.graph.nodes if node.op == "call_function"]
-    return all(
-        isinstance(getattr(each, "__wrapped__", None), AOTCompiledArtifact)
-        or (getattr(each, "__module__", None) or "torch").partition(".")[0]
-        in ("torch", "_operator", "math", "builtins")
-        for each in targets
-    )
+def can_be_pickled(node: torch.fx.Node) -> bool:
+    """Beside compiled regions, torch's graph pickler takes torch's own ops and no other function."""
+    package = (getattr(node.target, "__module__", None) or "torch").partition(".")[0]
+    is_region = isinstance(getattr(node.target, "__wrapped__", None), AOTCompiledArtifact)
+    return node.op != "call_function" or (package in ("torch", "_operator", "math", "builtins") and not is_region)
 
 
 def forcing_autograd_cache() -> Any:

@@ -33,7 +33,7 @@ def traits_of(seen: Observation) -> list[str]:
     }
     traits.update(name for name, holds in facts.items() if holds)
     traits.update(f"config {name.rpartition('.config.')[2]}" for name, value in settings.config.items() if value)
-    traits.update(f"uses {name}" for name in seen.control_flow)
+    traits.update(f"uses {name}" for name in seen.control_flow | seen.eager_log.uses)
     for graph in seen.graphs:
         traits.update(_graph_traits(graph))
     return sorted(traits)
@@ -46,6 +46,8 @@ def _graph_traits(graph: Graph) -> Iterator[str]:
     for op in graph.ops:
         if op.kind == "constant" and op.type:
             yield "tensor constant"
+        if op.kind == "item" and op.request and graph.ops[op.inputs[0]].target.endswith("_rng_state"):
+            yield "marked result of an unmarked replayable draw"
         if op.effect == "draw" and graph.role == "backward":
             yield "draw in the backward"
     yield from _reorderings(graph)
@@ -74,8 +76,11 @@ def _graph_traits(graph: Graph) -> Iterator[str]:
 
 def _reorderings(graph: Graph) -> Iterator[str]:
     """Effects that the pass moved past an op that they must not pass."""
-    if graph.regions and not graph.order:
-        # The pass returned no graph to read. Such a pass is not torch's, so torch's will be asked to confirm.
+    if (
+        not {index for index in graph.region_of() if not graph.ops[index].body} <= set(graph.order)
+        or -1 in graph.order[:1]
+    ):
+        # The order cannot be read from what the pass returned. That is not torch's pass, so torch's will confirm.
         yield from (f"{op.effect} reordered" for op in graph.ops if op.effect)
     position = {index: at for at, index in enumerate(graph.order)}
     ops = [op for op in graph.ops if op.index in position and op.kind == "tensor"]

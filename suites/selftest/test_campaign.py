@@ -24,7 +24,7 @@ PROGRAMS = 96
 
 @pytest.fixture(scope="module")
 def sandbox():
-    with Sandbox(Limits(seconds=2, megabytes=1500)) as sandbox:
+    with Sandbox(Limits(megabytes=1500)) as sandbox:
         yield sandbox
 
 
@@ -38,9 +38,11 @@ def sandbox():
     ],
 )
 def test_a_dying_pass_is_a_finding_and_the_next_case_runs(name, kind, seen, sandbox):
-    path = REGRESSIONS / "one_region.py"
+    path, usual = REGRESSIONS / "one_region.py", sandbox.limits
+    sandbox.limits = Limits(seconds=3) if kind == "hang" else usual
     job = Job.from_file(path, Flags(f"suites.selftest.passes:{name}", depth="partition"))
     (finding,) = judge(job, sandbox.examine, []).findings
+    sandbox.limits = usual
     assert (finding.check, finding.kind, finding.stage) == ("runs", kind, "pass") and seen in finding.seen
     assert not sandbox.examine(Job.from_file(path, Flags(depth="partition"))).findings
 

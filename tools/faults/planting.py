@@ -85,13 +85,17 @@ def at_run_time(call: Callable[..., Any]) -> Pass:
 
     def wrapped(region: Any, backward: bool) -> Any:
         memory = {"backward": backward}
-        return functools.wraps(region, updated=())(lambda *args: call(region, list(args), memory))
+
+        def faulty_region(*args: Any) -> Any:
+            return call(region, list(args), memory)
+
+        return faulty_region
 
     def faulty(gm: GraphModule, example_inputs: Any) -> Any:
         backward = is_backward(gm)
         result = regional_inductor(gm, example_inputs)
         for node in region_calls(gm):
-            node.target = wrapped(node.target.__wrapped__, backward)  # type: ignore[union-attr]
+            node.target = wrapped(node.target, backward)
         gm.recompile()
         return result
 
