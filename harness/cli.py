@@ -46,9 +46,8 @@ def parser() -> argparse.ArgumentParser:
     common.add_argument(
         "--timeout",
         type=_positive(float),
-        default=30,
         metavar="S",
-        help="seconds without progress that make a hang (30)",
+        help="seconds without progress that make a hang (fuzz: 10; otherwise 30)",
     )
     common.add_argument(
         "--memory",

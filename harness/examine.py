@@ -42,14 +42,16 @@ def conclude(observer: Observer) -> Verdict:
             verdict.findings.append(runs.raised("runs", observer.inductor_failure, "inductor"))
         return verdict
     seen = observer.finish()
-    beat("checking", patience=5)
+    beat("checking", patience=10)
     _name_sources(seen)
     findings = [finding for rule in RULES for finding in rule(seen)]
     for finding in findings:
         if "index" in finding.details and finding.depth != "trace":
             _name_first_wrong_region(observer, finding)
     notes = list(dict.fromkeys(seen.notes))
-    return Verdict(case.settings, str(torch.__version__), findings, seen.graphs, notes, traits_of(seen))
+    traits = traits_of(seen) + ["has state"] * bool(case.state.tensors())
+    outputs = sum(not isinstance(each, str) for each in seen.eager[0].outputs.values())
+    return Verdict(case.settings, str(torch.__version__), findings, seen.graphs, notes, traits, outputs)
 
 
 def _name_sources(seen: Observation) -> None:

@@ -93,6 +93,7 @@ class Verdict:
     graphs: list[Graph] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     traits: list[str] = field(default_factory=list)  # facts about the whole case
+    outputs: int = 0  # how many values it returns
 
     def count(self, *roles: str) -> int:
         """How many regions were compiled, in graphs of these roles or in all."""

@@ -20,7 +20,6 @@ from harness.report.terminal import command_for, finding_text
 from harness.settings import Flags, Job
 from harness.triage import known
 from harness.triage.groups import Group, symptom_of
-from harness.triage.judge import name_known
 
 ROOT = Path(__file__).resolve().parents[1]
 REGRESSIONS = ROOT / "suites" / "regressions"
@@ -61,12 +60,12 @@ def check_programs(programs, flags, tally):
     pending = list(programs)
     while pending:
         jobs = [Job(each.source, flags) for each in pending[:BATCH]]
-        for job, verdict in zip(jobs, run_batch(sandbox, jobs)):
+        for job, verdict in zip(jobs, run_batch(sandbox, jobs, entries)):
             program = pending.pop(0)
             if isinstance(verdict, UsageError):
                 tally["discarded"] += 1
                 continue
-            for finding in name_known(verdict, job, sandbox.examine, entries).findings:
+            for finding in verdict.findings:
                 if not finding.known:
                     raise AssertionError(_shrunk_failure(program, job, verdict, finding, sandbox, entries))
             through_inductor = flags.depth == "inductor"

@@ -19,8 +19,8 @@ from harness.errors import UsageError
 from harness.program.features import features_of, pairs_of
 from harness.records import Finding, Verdict
 from harness.settings import Job
+from harness.triage.blame import evident_stage
 from harness.triage.groups import Group, present_in, same_cause, symptom_of
-from harness.triage.judge import name_known
 from harness.triage.known import KnownFinding, combinations_to_avoid
 
 # After --seconds no batch is waited for. Triage of what is already found may go on this much longer.
@@ -88,7 +88,7 @@ class Campaign:
         running: deque[tuple[list[Planned], concurrent.futures.Future[Outcomes]]] = deque()
 
         def submit(batch: list[Planned]) -> None:
-            running.append((batch, self.pool.submit([each.job for each in batch])))
+            running.append((batch, self.pool.submit([each.job for each in batch], self.known)))
 
         while stop is None or progress.programs < stop:
             ahead = _BATCHES_AHEAD * self.pool.workers
@@ -112,7 +112,6 @@ class Campaign:
     def _take(self, planned: Planned, outcome: Verdict | UsageError) -> None:
         progress, hit = self.progress, []
         if isinstance(outcome, Verdict):
-            name_known(outcome, planned.job, self._examine, self.known)
             # One program counts once for each known finding, and once for the first thing that is new in it.
             firsts = {each.known: each for each in reversed(outcome.findings)}
             hit = [self._group_for(finding, outcome, planned) for finding in firsts.values()]
@@ -127,10 +126,6 @@ class Campaign:
             group.count += 1
         progress.programs = planned.index + 1
 
-    def _examine(self, job: Job) -> Verdict:
-        with self.pool.borrowed() as sandbox:
-            return sandbox.examine(job)
-
     def _group_for(self, finding: Finding, verdict: Verdict, planned: Planned) -> Group:
         symptom, present = symptom_of(finding), present_in(planned.program)
         # A group that is still at this program was cut short by a kill, and is done again.
@@ -139,6 +134,7 @@ class Campaign:
             if group.explains(symptom, present) and group not in unfinished:
                 return group
         name = finding.known or re.sub(r"\W+", "-", f"{finding.check} {finding.kind} {planned.index}")
+        finding.stage = evident_stage(finding)
         ops = len(planned.program.steps())
         group = Group(name, symptom, [], finding, verdict, planned.job.source, ops, planned.index, self._seconds(), 0)
         self.groups[:] = [*(each for each in self.groups if each not in unfinished), group]

@@ -13,6 +13,7 @@ from harness.campaign.pool import Outcomes, run_batch
 from harness.campaign.sandbox import Limits, Sandbox
 from harness.errors import UsageError, describe
 from harness.settings import Job
+from harness.triage.known import KnownFinding
 
 _of_this_thread = threading.local()
 
@@ -34,7 +35,7 @@ def _require(wanted: dict[str, str], found: dict[str, str], worker: str) -> None
             raise UsageError(f"{worker} has {name} {found[name]}, but this machine has {version}. They must match.")
 
 
-def _run_remotely(jobs: list[Job], limits: Limits, versions: dict[str, str]) -> Outcomes:
+def _run_remotely(jobs: list[Job], known: list[KnownFinding], limits: Limits, versions: dict[str, str]) -> Outcomes:
     _require(versions, _versions(), "A Dask worker that joined later")
     key = (limits, jobs[0].flags.device)
     if getattr(_of_this_thread, "key", None) != key:
@@ -42,7 +43,7 @@ def _run_remotely(jobs: list[Job], limits: Limits, versions: dict[str, str]) -> 
             _of_this_thread.sandbox.close()
         _of_this_thread.key, _of_this_thread.sandbox = key, Sandbox(*key)
         atexit.register(_of_this_thread.sandbox.close)
-    return run_batch(_of_this_thread.sandbox, jobs)
+    return run_batch(_of_this_thread.sandbox, jobs, known)
 
 
 class ClusterPool:
@@ -74,8 +75,8 @@ class ClusterPool:
     def workers(self) -> int:
         return max(1, sum(self._client.nthreads().values()))
 
-    def submit(self, jobs: list[Job]) -> "Future[Outcomes]":
-        return self._executor.submit(_run_remotely, jobs, self._limits, self._versions)
+    def submit(self, jobs: list[Job], known: list[KnownFinding]) -> "Future[Outcomes]":
+        return self._executor.submit(_run_remotely, jobs, known, self._limits, self._versions)
 
     @contextlib.contextmanager
     def borrowed(self) -> Iterator[Sandbox]:

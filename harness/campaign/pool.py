@@ -1,51 +1,75 @@
 """Where a campaign's batches run: in sandboxes on this machine."""
 
 import contextlib
-import queue
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from harness.campaign.sandbox import Limits, Sandbox
 from harness.errors import UsageError
 from harness.records import Verdict
 from harness.settings import Job
+from harness.triage.judge import name_known
+from harness.triage.known import KnownFinding
 
 Outcomes = list[Verdict | UsageError]
 
 
-def run_batch(sandbox: Sandbox, jobs: list[Job]) -> Outcomes:
+def run_batch(sandbox: Sandbox, jobs: list[Job], known: Sequence[KnownFinding] = ()) -> Outcomes:
     """In a fresh worker, so that what a batch finds does not depend on where it ran."""
     sandbox.restart()
-    return sandbox.examine_many(jobs, together=jobs[0].flags.depth == "inductor", deaths=1)
+    outcomes = sandbox.examine_many(jobs, together=jobs[0].flags.depth == "inductor", deaths=1)
+    for job, outcome in zip(jobs, outcomes):
+        if isinstance(outcome, Verdict):
+            name_known(outcome, job, sandbox.examine, list(known))
+    return outcomes
 
 
 class LocalPool:
     def __init__(self, workers: int, limits: Limits, device: str | None, verbose: bool = False) -> None:
         self.workers = workers
         self.sandboxes = [Sandbox(limits, device, verbose=verbose) for _ in range(workers)]
-        self._free: queue.Queue[Sandbox] = queue.Queue()
-        for sandbox in self.sandboxes:
-            self._free.put(sandbox)
+        self._free = list(self.sandboxes)
+        self._changed = threading.Condition()
+        self._triage_waits = False
         self._threads = ThreadPoolExecutor(workers)
 
-    def submit(self, jobs: list[Job]) -> "Future[Outcomes]":
+    def submit(self, jobs: list[Job], known: Sequence[KnownFinding] = ()) -> "Future[Outcomes]":
         def run() -> Outcomes:
-            with self.borrowed() as sandbox:
-                return run_batch(sandbox, jobs)
+            with self._lent(lambda: not self._triage_waits) as sandbox:
+                return run_batch(sandbox, jobs, known)
 
         return self._threads.submit(run)
 
     @contextlib.contextmanager
     def borrowed(self) -> Iterator[Sandbox]:
-        sandbox = self._free.get()
+        """For triage, which gets the next free sandbox ahead of any batch."""
+        self._triage_waits = True
+        with self._lent(lambda: True) as sandbox:
+            self._stop_waiting()
+            yield sandbox
+
+    def _stop_waiting(self) -> None:
+        with self._changed:
+            self._triage_waits = False
+            self._changed.notify_all()
+
+    @contextlib.contextmanager
+    def _lent(self, may_take: Callable[[], bool]) -> Iterator[Sandbox]:
+        with self._changed:
+            self._changed.wait_for(lambda: self._free and may_take())
+            sandbox = self._free.pop()
         try:
             yield sandbox
         finally:
-            self._free.put(sandbox)
+            with self._changed:
+                self._free.append(sandbox)
+                self._changed.notify_all()
 
     def close(self) -> None:
         for sandbox in self.sandboxes:
             sandbox.deadline = 0
+        self._stop_waiting()
         self._threads.shutdown(cancel_futures=True)
         for sandbox in self.sandboxes:
             sandbox.close()

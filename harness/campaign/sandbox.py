@@ -38,13 +38,13 @@ _POLL_SECONDS = 0.05
 
 @dataclass(frozen=True)
 class Limits:
-    seconds: float = 30  # without a sign of life; steps that are slow by nature get a multiple
+    seconds: float = 10  # without a sign of life; steps that are slow by nature get a multiple
     megabytes: int = 3072
 
     @staticmethod
     def for_one_case() -> "Limits":
         """A user's model may be large."""
-        return Limits(megabytes=psutil.virtual_memory().total >> 21)
+        return Limits(30, psutil.virtual_memory().total >> 21)
 
 
 class OutOfTime(Exception):
@@ -206,7 +206,7 @@ class Sandbox:
             raise UsageError(f"The worker process could not start: {last[0]}") from None
 
     def _listen(self, line: Connection) -> Iterator[Any]:
-        activity, patience = "loading the case", 10.0
+        activity, patience = "loading the case", 20.0
         heard = measured = time.monotonic()
         while True:
             now = time.monotonic()
@@ -234,7 +234,7 @@ class Sandbox:
                 activity, patience = content
             elif kind == "item":
                 yield content[0]
-                activity, patience = "loading the case", 10.0
+                activity, patience = "loading the case", 20.0
             elif kind == "fault":
                 raise RuntimeError(f"The harness failed in its worker:\n{content[0]}")
             else:

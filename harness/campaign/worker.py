@@ -150,7 +150,7 @@ def examine_together(jobs: list[Job]) -> Iterator[tuple[int, Verdict | UsageErro
                 observers[number] = observer
             except UsageError as error:
                 yield number, error
-        heartbeat.beat("the C++ compiler", patience=5 + len(jobs))
+        heartbeat.beat("the C++ compiler", patience=10 + len(jobs))
         kernels.build()
         # A case that Inductor refused is traced again, which resets the compiler, so those come last.
         for number in sorted(observers, key=lambda each: bool(observers[each].inductor_failure)):

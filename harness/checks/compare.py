@@ -140,3 +140,11 @@ def _form(value: Any) -> str:
     if isinstance(value, torch.Tensor):
         return f"{value.dtype} {list(value.shape)} on {value.device}"
     return "None" if value is None else value if isinstance(value, str) else type(value).__name__
+
+
+def one_of_each(findings: list[Finding]) -> list[Finding]:
+    """The first of each sort: one cause usually touches many ops."""
+    firsts: dict[tuple[str, ...], Finding] = {}
+    for each in findings:
+        firsts.setdefault((each.kind, *each.traits), each)
+    return list(firsts.values())

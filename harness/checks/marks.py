@@ -7,7 +7,7 @@ replaces by another formula has no pair, and is not judged.
 from collections import defaultdict
 from collections.abc import Iterator
 
-from harness.checks.compare import note
+from harness.checks.compare import note, one_of_each
 from harness.errors import nearest
 from harness.records import Finding, Marks
 from harness.run.eager import SUM_OF_GRADIENTS, EagerOp
@@ -39,8 +39,7 @@ def check(seen: Observation) -> Iterator[Finding]:
     findings = [each for key, nodes in traced.items() for each in _judge(seen, eager[key], nodes, keys)]
     findings += _draws(seen, keys)
     findings += _outside_graphs(seen)
-    # One of each sort: the same cause usually touches many ops.
-    yield from {(each.kind, *each.traits): each for each in reversed(findings)}.values()
+    yield from one_of_each(findings)
 
 
 def _judge(seen: Observation, twins: list[EagerOp], nodes: list[GraphOp], keys: set[str]) -> Iterator[Finding]:

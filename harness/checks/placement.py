@@ -7,8 +7,10 @@ by their nodes into the graphs that Inductor is given, and by their bits as the 
 from collections import Counter
 from collections.abc import Iterator
 
+from harness.checks.compare import one_of_each
 from harness.records import Finding, Graph, Op
 from harness.run.observe import Observation
+from harness.run.recorder import GraphOp
 from harness.run.same import first_difference
 from harness.settings import COMPILE_KEY
 
@@ -24,7 +26,9 @@ def check(seen: Observation) -> Iterator[Finding]:
         findings += _by_node(number, graph)
     if run.results and not first_difference(seen.runs["trace"].results[0].values(), run.results[0].values()):
         findings += _by_bits(seen)
-    yield from {each.kind: each for each in reversed(findings)}.values()
+    if not findings and run.results and not any(graph.regions for graph in seen.graphs):
+        findings += [_left_outside(seen, ran) for ran in seen.runs["trace"].log.ops if _matters(seen, ran)][:1]
+    yield from one_of_each(findings)
 
 
 def _nothing_to_compile(seen: Observation) -> Iterator[Finding]:
@@ -38,6 +42,17 @@ def _nothing_to_compile(seen: Observation) -> Iterator[Finding]:
             message = f"The result depends on the marked `{op.key.name}` from {op.line}, but no graph has a marked op."
             yield Finding("placement", "nothing compiled", "trace", message, "a region", "nothing to compile")
             return
+
+
+def _matters(seen: Observation, ran: GraphOp) -> bool:
+    """Whether this op is marked, and the result depends on it."""
+    marked = any(seen.graphs[ran.graph].ops[index].request for index in ran.nodes)
+    return marked and any(op.live and op.key == ran.key for op in seen.eager_log.ops)
+
+
+def _left_outside(seen: Observation, ran: GraphOp) -> Finding:
+    op = seen.graphs[ran.graph].ops[ran.nodes[-1]]
+    return _finding("left outside", ran.graph, op, "is marked, but ran outside every region", 1, 0)
 
 
 def _by_node(number: int, graph: Graph) -> Iterator[Finding]:
@@ -81,7 +96,7 @@ def _by_bits(seen: Observation) -> Iterator[Finding]:
         if moved and got[there] > wanted[there]:
             op = seen.graphs[ran.graph].ops[ran.nodes[-1]]
             if inside:
-                yield _finding("left outside", ran.graph, op, "is marked, but ran outside every region", 1, 0)
+                yield _left_outside(seen, ran)
             else:
                 yield _finding("unmarked inside", ran.graph, op, "is not marked, but ran in a region", 0, 1)
 
@@ -95,6 +110,5 @@ def _finding(kind: str, graph: int, op: Op, problem: str, expected: int, got: in
         f"in {expected} region{'s' * (expected != 1)}",
         f"in {got}",
         [(graph, op.index)],
-        ["in a body"] * bool(op.body),
-        {"op": op.target},
+        details={"op": op.target},
     )

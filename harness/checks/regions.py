@@ -5,6 +5,7 @@ No pair may be left that could merge, so wherever only one count is possible, th
 
 from collections.abc import Iterator
 
+from harness.checks.compare import one_of_each
 from harness.checks.separation import Separation
 from harness.records import Finding, Graph, Region
 from harness.run.observe import Observation
@@ -15,7 +16,7 @@ def check(seen: Observation) -> Iterator[Finding]:
     if run is None or (run.failure and run.failure.compiling) or seen.settings.marking == "subgraph":
         return
     findings = [each for number, graph in enumerate(seen.graphs) if graph.regions for each in _judge(number, graph)]
-    yield from {(each.kind, *each.traits): each for each in reversed(findings)}.values()
+    yield from one_of_each(findings)
 
 
 def _judge(number: int, graph: Graph) -> Iterator[Finding]:
@@ -39,6 +40,7 @@ def _judge(number: int, graph: Graph) -> Iterator[Finding]:
                 op = next(op for op in separation.members[at] if op.request == request)
                 expected, got = (f"{wrong[0]} = {each[wrong[0]]}" for each in (wanted, region.configs))
                 found = finding("configs", f"{name} compiles `{op.target}` with other configs.", expected, got, at)
+                found.ops = [(number, each.index) for each in separation.members[at] if each.request == request]
                 found.traits += _source_of_configs(graph, region)
                 found.details["config"] = (wrong[0], graph.default_configs[wrong[0]])
                 yield found

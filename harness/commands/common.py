@@ -9,7 +9,8 @@ from harness.triage import known
 
 
 def limits_of(arguments: argparse.Namespace, usual: Limits | None = None) -> Limits:
-    return Limits(arguments.timeout, arguments.memory or (usual or Limits.for_one_case()).megabytes)
+    usual = usual or Limits.for_one_case()
+    return Limits(arguments.timeout or usual.seconds, arguments.memory or usual.megabytes)
 
 
 def known_findings(arguments: argparse.Namespace) -> list[known.KnownFinding]:

@@ -95,9 +95,10 @@ def loaded(job: Job) -> Iterator[Case]:
         sys.path.insert(0, folder)
     before = set(sys.modules)
     try:
-        with on_device(job.flags.device or "cpu"):
-            _execute(job.source, filename, module)
-        yield _case_from(module, job)
+        with torch_api.configured({}):  # undoes what the case sets on import
+            with on_device(job.flags.device or "cpu"):
+                _execute(job.source, filename, module)
+            yield _case_from(module, job)
     finally:
         del sys.modules[module.__name__]
         linecache.cache.pop(filename, None)

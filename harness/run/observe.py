@@ -89,7 +89,7 @@ class Observer:
         return self.seen
 
     def call_eagerly(self, draw: Draw, watcher: Watcher | None = None) -> Result:
-        beat("eager", patience=5)
+        beat("eager", patience=10)
         plain_flex = watcher is not None or self.case.settings.device == "cpu"
         with torch_api.plain_control_flow(self.seen.control_flow, plain_flex), warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -153,7 +153,7 @@ class Observer:
         run = self.seen.runs[depth] = Run()
         self.recorder.depth = depth
         for number, draw in enumerate(self.seen.draws):
-            beat("tracing" if depth == "trace" else "the compiled program", patience=5 if depth != "partition" else 1)
+            beat("tracing" if depth == "trace" else "the compiled program", patience=10 if depth != "partition" else 1)
             try:
                 with self._logged(run) if number == 0 and depth != "inductor" else contextlib.nullcontext():
                     run.results.append(calls.call(self.case, self.step, draw))

@@ -183,12 +183,7 @@ class Recorder:
                     compiled = self.case.compiler(gm, example_inputs)
             if returned := torch_api.graph_module_in(compiled):
                 graph.left_outside = {i for _, body in graphs.bodies(returned) for i in _stamps(body, graph)}
-                for node in returned.graph.nodes:
-                    region = _region_called_by(node)
-                    ours = region and region.recorder is self and region.place[0] == number
-                    graph.order += (
-                        graph.regions[region.place[1]].ops if region and ours else [node.meta.get(graphs.STAMP, -1)]
-                    )
+                graph.order = self._running_order(returned, number)
             return self._reloaded(compiled) if self.case.settings.entry == "reload" else compiled
         except (Exception, SystemExit) as error:
             if torch_api.is_restart(error):
@@ -196,7 +191,17 @@ class Recorder:
                 raise
             return PassFailed(error)
         finally:
-            beat("tracing")
+            beat("tracing", patience=10)
+
+    def _running_order(self, returned: GraphModule, number: int) -> list[int]:
+        order: list[int] = []
+        for node in returned.graph.nodes:
+            region = _region_called_by(node)
+            if region and (region.recorder, region.place[0]) == (self, number):
+                order += self.graphs[number].regions[region.place[1]].ops
+            elif graphs.STAMP in node.meta:
+                order.append(node.meta[graphs.STAMP])
+        return list(dict.fromkeys(order))  # a node that reads a region's result is given its op's meta
 
     def _reloaded(self, compiled: Any) -> Any:
         gm = torch_api.graph_module_in(compiled)
@@ -219,7 +224,7 @@ class Recorder:
             )
             copy, compiled = graphs.snapshot(gm), None
             if self.case.settings.depth == "inductor":
-                beat("Inductor", patience=max(5, len(region.ops) / 40))
+                beat("Inductor", patience=max(10, len(region.ops) / 40))
                 compiling.append(gm)
                 try:
                     compiled = inductor(gm, example_inputs, *args, **kwargs)

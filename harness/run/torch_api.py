@@ -274,7 +274,8 @@ def region_compiler(marking: str) -> tuple[Any, str]:
     """The attribute through which a pass of this kind reaches Inductor."""
     if marking == "subgraph":
         return torch._inductor.compile_fx, "compile_fx_inner"
-    return torch._inductor, "standalone_compile"
+    # The public function looks this one up at each call, so it does not matter how a pass imported it.
+    return sys.modules["torch._inductor.standalone_compile"], "standalone_compile"
 
 
 def uncompiled(fn: Any) -> Any:

@@ -25,13 +25,16 @@ def blame(verdict: Verdict, run_at: Callable[[str], Verdict], findings: list[Fin
         return any(_same(finding, each) for each in controls[depth])
 
     for finding in verdict.findings if findings is None else findings:
-        # A run holds its own controls for the pass and Inductor, unless it died or was wrong before them.
-        rung = finding.depth
-        if finding.depth == "trace" or finding.kind in DEATHS:
+        finding.stage = evident_stage(finding)
+        if finding.stage is None:
             rungs = list(_LADDER)[: list(_LADDER).index(verdict.settings.depth)]
             rung = next((depth for depth in rungs if shown_at(depth, finding)), verdict.settings.depth)
-            finding.depth = "trace" if rung == TRACER_ONLY else rung
-        finding.stage = _LADDER[rung]
+            finding.depth, finding.stage = "trace" if rung == TRACER_ONLY else rung, _LADDER[rung]
+
+
+def evident_stage(finding: Finding) -> str | None:
+    """A run holds its own controls for the pass and Inductor, unless it died or was wrong before them."""
+    return None if finding.depth == "trace" or finding.kind in DEATHS else _LADDER[finding.depth]
 
 
 def _same(first: Finding, second: Finding) -> bool:

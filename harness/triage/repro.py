@@ -16,7 +16,7 @@ _PARTITIONERS = {
     "default": "torch._functorch.partitioners:default_partition",
     "min_cut": "torch._functorch.partitioners:min_cut_rematerialization_partition",
 }
-_STANDARD_MODULES = ("contextlib", "copy", "gc", "itertools", "pkgutil", "sys", "weakref")
+_STANDARD_MODULES = ("contextlib", "copy", "gc", "importlib", "itertools", "pkgutil", "sys", "weakref")
 _templates = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
     trim_blocks=True,
@@ -47,26 +47,25 @@ def repro_source(case: str, finding: Finding, verdict: Verdict, folder: Path | N
         headline=" ".join(f"{finding.check}: {finding.message}".split()),
         uses_pass=finding.depth != "trace",
         stand_in=finding.depth == "partition",
-        against_no_pass=finding.depth == "partition"
-        and finding.check in ("values", "gradients", "effects", "layout", "repeat"),
         partitioner=_PARTITIONERS.get(settings.partitioner, settings.partitioner),
         imports=_import_line,
-        calls=details.get("call", 0) + 1 if finding.kind not in (*DEATHS, "retained") else 3,
-        state=_state(case),
+        calls=details.get("call", 0) + 1 if finding.kind not in DEATHS else 3,
+        has_state="has state" in verdict.traits or (finding.kind in DEATHS and "Module" in case),
+        training="training" in verdict.traits or (finding.kind in DEATHS and "requires_grad" in case),
+        outputs=verdict.outputs,
+        literal=_literal,
         keys=keys,
         op=op,
         marks="{" + ", ".join(f"{key!r}: {_literal(value)}" for key, value in marks.items()) + "}",
         count=0 if finding.kind == "nothing compiled" else len(alike),
         regions=verdict.count(),
         deaths=DEATHS,
-        patience=int(details.get("seconds", 30) * (5 if finding.depth == "inductor" else 1) + 15),
+        patience=int(details.get("seconds", 30) * (10 if finding.depth == "inductor" else 1) + 15),
     )
     body = driver.partition("\nif __name__")[0]
     modules = ", ".join(name for name in _STANDARD_MODULES if re.search(rf"(?<![\w.]){name}\.", body))
     driver = driver.replace("    import STANDARD_MODULES\n", f"    import {modules}\n" if modules else "", 1)
-    driver = driver.replace(
-        "return VERDICT", f"return {'bool(holds)' if '    holds = ' in body else 'expected == got'}"
-    )
+    driver = driver.replace("return VERDICT", f"return {'bool(holds)' if ' holds = ' in body else 'expected == got'}")
     if not re.search(r"^import torch$", case, re.MULTILINE):
         driver = driver.replace("\n    from torch.utils", "\n    import torch\n    from torch.utils", 1)
     return f"{_with_settings(without_driver(case), settings, folder)}\n\n{driver.lstrip()}"
@@ -111,15 +110,6 @@ def _literal(text: str, parsed: bool = False) -> object:
     except (ValueError, SyntaxError):
         value = text
     return value if parsed else repr(value)
-
-
-def _state(case: str) -> str:
-    if re.search(r"Module|^NOTES = |\bnn\.[A-Z]|^fn = ", case, re.MULTILINE):
-        return (
-            "[t for v in globals().values() for t in "
-            "([*v.parameters(), *v.buffers()] if isinstance(v, torch.nn.Module) else [v] * torch.is_tensor(v))]"
-        )
-    return "[]"
 
 
 def _import_line(name: str, alias: str) -> str:

@@ -24,7 +24,7 @@ PROGRAMS = 96
 
 @pytest.fixture(scope="module")
 def sandbox():
-    with Sandbox(Limits(megabytes=1500)) as sandbox:
+    with Sandbox(Limits(30, 1500)) as sandbox:
         yield sandbox
 
 
