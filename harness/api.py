@@ -11,6 +11,7 @@ from typing import Any
 
 from harness.campaign.sandbox import Limits, Sandbox
 from harness.errors import UsageError
+from harness.files import write_file
 from harness.program.model import Program
 from harness.records import Finding, Verdict
 from harness.report import printout, terminal
@@ -118,7 +119,6 @@ class Report:
         return self
 
     def save_html(self, path: str | Path) -> None:
-        from harness.campaign.store import write_file
         from harness.report.page import check_page
 
         write_file(Path(path), check_page([(self.name, self.source, self.verdict)]))

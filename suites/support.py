@@ -13,13 +13,14 @@ from harness.api import Report, shared_sandbox
 from harness.campaign.investigate import Investigation
 from harness.campaign.plan import BATCH
 from harness.campaign.pool import run_batch
-from harness.campaign.store import write_file
 from harness.errors import UsageError
+from harness.files import write_file
 from harness.program.features import features_of
 from harness.report.terminal import command_for, finding_text
 from harness.settings import Flags, Job
 from harness.triage import known
 from harness.triage.groups import Group, symptom_of
+from harness.versions import release
 
 ROOT = Path(__file__).resolve().parents[1]
 REGRESSIONS = ROOT / "suites" / "regressions"
@@ -100,7 +101,7 @@ def written(path, name):
 
 
 def torch_release():
-    return tuple(int(part) for part in shared_sandbox().torch_version.split(".")[:2])
+    return release(shared_sandbox().torch_version)
 
 
 def command(*arguments, cwd=ROOT, python=sys.executable, **options):

@@ -3,10 +3,10 @@
 import pytest
 
 from harness.report.golden import assert_golden, base_name
+from harness.versions import OLDEST, release
 from suites.support import HOP_CASES, REGRESSIONS, ROOT, report_on, torch_release, written
 
 GOLDEN = ROOT / "golden"
-OLDEST_TORCH = (2, 13)
 CASES = {
     f"{area}/{path.stem}": path
     for area, folder in (("regressions", REGRESSIONS), ("hop_meeting", HOP_CASES))
@@ -18,7 +18,7 @@ CASES = {
 def stated_counts(path):
     counts = written(path, "REGIONS")
     for version, later in (written(path, "REGIONS_SINCE") or {}).items():
-        if tuple(map(int, version.split("."))) <= torch_release():
+        if release(version) <= torch_release():
             counts = later
     return counts
 
@@ -26,7 +26,7 @@ def stated_counts(path):
 @pytest.mark.parametrize("name", CASES)
 def test_golden(name):
     report = report_on(CASES[name]).expect(**{"forward": 0, "backward": 0, "step": 0, **stated_counts(CASES[name])})
-    assert_golden(report.verdict, GOLDEN / f"{name}.txt", OLDEST_TORCH)
+    assert_golden(report.verdict, GOLDEN / f"{name}.txt", OLDEST)
 
 
 def test_no_golden_is_orphaned():

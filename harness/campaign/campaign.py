@@ -105,7 +105,7 @@ class Campaign:
                 concurrent.futures.wait([future], timeout=0.1)
             outcomes = future.result()
             yield from ((each, outcome) for each, outcome in zip(batch, outcomes) if each.index >= progress.programs)
-            if rest := batch[len(outcomes) :]:  # a batch comes back early when its worker dies
+            if rest := batch[len(outcomes) :]:  # a batch comes back early when its worker hangs
                 submit(rest)
                 running.rotate()
 
@@ -146,9 +146,6 @@ class Campaign:
         finally:
             self.store.save_group(group)
         twin = next((each for each in self.groups[:-1] if same_cause(each, group)), None)
-        if twin is None and not group.shrunk and not finding.known:
-            # Its features say nothing while it is not shrunk, so its symptom is all there is to go by.
-            twin = next((each for each in self.groups[:-1] if each.symptom == symptom), None)
         if twin is None:
             return group
         self.store.drop_group(self.groups.pop())

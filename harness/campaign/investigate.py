@@ -10,7 +10,7 @@ from harness.records import Finding, Verdict
 from harness.settings import Job
 from harness.triage.blame import at_depth, blame
 from harness.triage.groups import Group, essentials_of, symptom_of
-from harness.triage.judge import name_known
+from harness.triage.judge import name_known, with_torch_pass
 from harness.triage.known import KnownFinding
 from harness.triage.shrink import Shrinker
 
@@ -21,6 +21,7 @@ _HANG_SECONDS = 2
 class Investigation:
     def __init__(self, group: Group, program: Program, job: Job, sandbox: Sandbox, known: list[KnownFinding]) -> None:
         self.group, self.program, self.job, self.sandbox, self.known = group, program, job, sandbox, known
+        self._clean = False
 
     def run(self) -> None:
         """Fills in the group. What is done when time runs out is kept."""
@@ -69,11 +70,22 @@ class Investigation:
         except UsageError:
             return False
         finding = same_finding(verdict, self.group)
+        if finding and not self._torch_pass_stays_clean(job, verdict):
+            return False
         if finding:
             finding.stage = self.group.finding.stage
             self.group.finding, self.group.verdict = finding, verdict
             self.group.source, self.group.ops = job.source, len(program.steps())
         return finding is not None
+
+    def _torch_pass_stays_clean(self, job: Job, verdict: Verdict) -> bool:
+        """Once torch's pass has nothing against a program, shrinking keeps it so. The repro then passes with it."""
+        if verdict.settings.uses_torch_pass or self.group.finding.depth != "partition":
+            return True
+        theirs = self.sandbox.examine(with_torch_pass(job, verdict))
+        clean, was_clean = not any(each.depth == "partition" for each in theirs.findings), self._clean
+        self._clean |= clean
+        return clean or not was_clean
 
 
 def same_finding(verdict: Verdict, group: Group) -> Finding | None:

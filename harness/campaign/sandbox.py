@@ -131,11 +131,11 @@ class Sandbox:
         return outcome
 
     def examine_many(
-        self, jobs: list[Job], together: bool = False, deaths: int | None = None
+        self, jobs: list[Job], together: bool = False, stop_early: bool = False
     ) -> list[Verdict | UsageError]:
         """With `together`, C++ kernels are built in one go, and what that finds is confirmed without it.
 
-        After `deaths` workers have died, only the outcomes up to that case come back.
+        With `stop_early`, only the outcomes up to the first hang come back, so that it is reported at once.
         """
         outcomes: dict[int, Verdict | UsageError] = {}
         while waiting := [number for number in range(len(jobs)) if number not in outcomes]:
@@ -149,7 +149,7 @@ class Sandbox:
                 if not together:
                     culprit = next(number for number in waiting if number not in outcomes)
                     outcomes[culprit] = self._verdict_on(jobs[culprit], death)
-                    if deaths is not None and (deaths := deaths - 1) == 0:
+                    if stop_early and death.kind == "hang":
                         return [outcomes[number] for number in range(culprit + 1)]
             if together:
                 self.restart()

@@ -4,12 +4,12 @@ import dataclasses
 import fcntl
 import json
 import os
-import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from harness.errors import UsageError
+from harness.files import require_writable, write_file
 from harness.records import Finding, Graph, Op, Region, Request, Verdict
 from harness.settings import Flags, Settings
 from harness.triage.groups import Group
@@ -32,29 +32,6 @@ class Progress:
     seconds: float = 0.0
     pairs: dict[str, int] = field(default_factory=dict)  # "first second": programs with both features
     counts: dict[str, int] = field(default_factory=dict)  # of each group
-
-
-def write_file(path: Path, text: str) -> None:
-    temporary = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with open(temporary, "w", encoding="utf-8", errors="backslashreplace") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(path)
-    except OSError as error:
-        if temporary.parent.is_dir():
-            temporary.unlink(missing_ok=True)
-        raise UsageError(f"Cannot write {path}: {error.strerror}. What was written before is intact.") from None
-
-
-def require_writable(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise UsageError(f"Cannot write to --out {folder}: {error.strerror}.") from None
 
 
 def write_repro(folder: Path, case: str, finding: Finding, verdict: Verdict, siblings: Path | None = None) -> None:

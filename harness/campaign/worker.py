@@ -6,6 +6,7 @@ import gc
 import logging
 import os
 import pkgutil
+import shutil
 import signal
 import socket
 import sys
@@ -48,6 +49,7 @@ def serve(descriptor: int) -> None:
         logging.disable(logging.WARNING)
     control.send((str(torch_api.torch.__version__),))
     warm: set[str] = set()
+    cache = ""
     with contextlib.suppress(EOFError, OSError):
         while True:
             depth, cache = control.recv()
@@ -62,6 +64,8 @@ def serve(descriptor: int) -> None:
             os.close(line)
             control.send(pid)
             control.send(_wait(pid, parent))
+    if cache:  # the command was killed, and could not tidy up
+        shutil.rmtree(os.path.dirname(cache), ignore_errors=True)
     os._exit(0)
 
 

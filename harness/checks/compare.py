@@ -10,6 +10,7 @@ from harness.run.calls import Leaves, Result
 from harness.run.observe import Observation
 from harness.run.same import identical
 from harness.run.shadow import FEW, MANY, Bound, as_float64, distance
+from harness.run.torch_api import inductor_config
 from harness.settings import TRACER_ONLY
 
 
@@ -25,7 +26,7 @@ def baselines(seen: Observation, call: int = 0) -> Iterator[tuple[str, Result, R
 
 def draws_differ(seen: Observation) -> bool:
     """Whether a region draws with Inductor's own generator, which is documented to differ from eager's."""
-    if seen.settings.config.get("torch._inductor.config.fallback_random") or torch._inductor.config.fallback_random:
+    if seen.settings.config.get("torch._inductor.config.fallback_random") or inductor_config.fallback_random:
         return False
     for op in seen.runs["partition"].log.ops:
         if op.random and op.region is not None and "attention" not in op.key.name:

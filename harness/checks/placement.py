@@ -52,7 +52,9 @@ def _matters(seen: Observation, ran: GraphOp) -> bool:
 
 def _left_outside(seen: Observation, ran: GraphOp) -> Finding:
     op = seen.graphs[ran.graph].ops[ran.nodes[-1]]
-    return _finding("left outside", ran.graph, op, "is marked, but ran outside every region", 1, 0)
+    finding = _finding("left outside", ran.graph, op, "is marked, but ran outside every region", 1, 0)
+    finding.details["while_running"] = True
+    return finding
 
 
 def _by_node(number: int, graph: Graph) -> Iterator[Finding]:

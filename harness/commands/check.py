@@ -5,10 +5,11 @@ import re
 from pathlib import Path
 
 from harness.campaign.sandbox import Sandbox
-from harness.campaign.store import require_writable, write_file, write_repro
+from harness.campaign.store import write_repro
 from harness.cli import flags_of
 from harness.commands.common import known_findings, limits_of, show
 from harness.errors import UsageError
+from harness.files import require_writable, write_file
 from harness.records import Verdict
 from harness.report.as_json import check_json
 from harness.report.terminal import command_for, verdict_text

@@ -14,10 +14,11 @@ from harness.campaign.campaign import Budget, Campaign
 from harness.campaign.cluster import ClusterPool
 from harness.campaign.pool import LocalPool
 from harness.campaign.sandbox import Limits
-from harness.campaign.store import Progress, Store, write_file
+from harness.campaign.store import Progress, Store
 from harness.cli import flags_of
 from harness.commands.common import known_findings, limits_of, show
 from harness.errors import UsageError
+from harness.files import write_file
 from harness.report.as_json import campaign_json
 from harness.report.page import campaign_page
 from harness.report.terminal import campaign_text

@@ -9,9 +9,9 @@ from pathlib import Path
 import tomli_w
 
 from harness.campaign.sandbox import Limits, Sandbox
-from harness.campaign.store import write_file
 from harness.cli import flags_of
 from harness.errors import UsageError
+from harness.files import write_file
 from harness.records import Finding, Verdict
 from harness.report.golden import golden_text
 from harness.settings import Job

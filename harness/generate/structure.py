@@ -10,6 +10,7 @@ from harness.generate.ops import BY_NAME, Op
 from harness.generate.scope import Known, Memory, Place
 from harness.generate.swarm import Swarm
 from harness.program.model import Block, Function, Input, Program, Value
+from harness.program.render import literal
 
 MAX_NESTING = 4
 _SAVED_OPS = ("mm.default", "sin.default", "mul.Tensor", "tanh.default", "add.Tensor", "sigmoid.default", "bmm.default")
@@ -38,7 +39,9 @@ class Structure(Builder):
             "selective": lambda place: self.checkpoint(place, selective=True),
             "decorator": lambda place: self.mark(place, "decorator"),
             "no_grad": lambda place: self.block(place, "no_grad", "torch.no_grad()"),
-            "autocast": lambda place: self.block(place, "autocast", 'torch.autocast("cpu", torch.bfloat16)'),
+            "autocast": lambda place: self.block(
+                place, "autocast", f"torch.autocast({literal(swarm.device)}, torch.bfloat16)"
+            ),
             "input_writes": lambda place: self.add_op(place, "inplace"),
             "module": self.layer,
             "flex": self.flex,

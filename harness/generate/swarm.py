@@ -51,6 +51,7 @@ class Swarm:
     entry: str
     partitioner: str
     marking: str
+    device: str
 
     def __contains__(self, feature: str) -> bool:
         return feature in self.features
@@ -71,7 +72,7 @@ def draw_swarm(
     avoid: Iterable[Collection[str]] = (),
 ) -> Swarm:
     """`avoid` lists the combinations of features and settings that lead to known findings."""
-    given = flags.given()
+    given, device = flags.given(), (flags.device or "cpu").partition(":")[0]
     entry = flags.entry or draw.pick(["compile"] * 4 + ["make_fx"] * 4 + ["export", "reload"])
     partitioner = flags.partitioner or draw.pick(["default", "min_cut"])
     sibling = flags.compiler is None and features is None and entry == "compile" and draw.chance(0.05)
@@ -89,4 +90,4 @@ def draw_swarm(
     on = (on | set(always)) - UNSUPPORTED.get(entry, set()) - UNSUPPORTED.get(marking, set())
     if "dynamic" in on and features is None and draw.chance(0.6):
         on.add("size_math")
-    return Swarm(frozenset(on | {"subgraph"} if marking == "subgraph" else on), entry, partitioner, marking)
+    return Swarm(frozenset(on | {"subgraph"} if marking == "subgraph" else on), entry, partitioner, marking, device)

@@ -4,10 +4,11 @@ import difflib
 import re
 from pathlib import Path
 
-from harness.campaign.store import write_file
 from harness.errors import UsageError
+from harness.files import write_file
 from harness.records import Verdict
 from harness.report.printout import printout
+from harness.versions import release
 
 FORMAT = 1
 _HEADER = f"# regional-harness golden, format {FORMAT}\n"
@@ -30,7 +31,7 @@ def base_name(path: Path) -> str:
 
 def variant_for(path: Path, torch_version: str) -> Path:
     """`name.torch-2.15.txt` holds from that version on, until a later variant takes over."""
-    running = _version(torch_version)
+    running = release(torch_version)
     variants: dict[tuple[int, ...], Path] = {(0, 0): path}
     for each in path.parent.glob(f"*{path.suffix}"):
         if (found := _FOR_VERSION.search(each.stem)) and base_name(each) == path.stem:
@@ -47,7 +48,7 @@ def assert_golden(verdict: Verdict, path: Path, oldest: tuple[int, int] | None =
     if stored and (found := re.match(r"# regional-harness golden, format (\d+)", stored)) and int(found[1]) > FORMAT:
         raise UsageError(f"{current} has format {found[1]}; this release reads {FORMAT}.")
     if accepting():
-        running = _version(verdict.torch_version)
+        running = release(verdict.torch_version)
         if stored is not None and oldest and running > oldest:
             current = path.with_name(f"{path.stem}.torch-{running[0]}.{running[1]}{path.suffix}")
         write_file(current, text)
@@ -57,7 +58,3 @@ def assert_golden(verdict: Verdict, path: Path, oldest: tuple[int, int] | None =
         raise AssertionError(f"The golden {current} is missing. {advice}")
     diff = difflib.unified_diff(stored.splitlines(True), text.splitlines(True), str(current), "seen now")
     raise AssertionError(f"The graphs differ from their golden.\n{''.join(diff)}\n{advice}")
-
-
-def _version(text: str) -> tuple[int, ...]:
-    return tuple(int(part) for part in re.findall(r"\d+", text)[:2])

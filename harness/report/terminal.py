@@ -10,6 +10,7 @@ from harness.records import Finding, Graph, Verdict
 from harness.report.printout import titles
 from harness.settings import Flags
 from harness.triage.groups import Group
+from harness.versions import notes_on
 
 _MOST_LISTED = 8
 
@@ -77,12 +78,17 @@ def campaign_text(progress: Progress, groups: list[Group]) -> str:
     lines = []
     for group in groups:
         if not group.finding.known:
-            lines += [f"== {group.name}: {plural(group.count, 'hit')}, {plural(group.ops, 'op')}", "", group.source]
+            lines += [
+                f"== {group.name}: {plural(group.count or 1, 'hit')}, {plural(group.ops, 'op')}",
+                "",
+                group.source,
+            ]
             lines += [finding_text(group.finding), *(f"    note: {note}" for note in group.notes)]
             flags = Flags(progress.flags.compiler, depth=group.verdict.settings.depth, device=progress.flags.device)
             lines += [f"    again:    {command_for(group.finding.repro or '', flags)}", ""]
     known = [f"{group.name} ({group.count})" for group in groups if group.finding.known]
     lines += [textwrap.fill(f"Known findings: {', '.join(known)}", 110, subsequent_indent="  ")] * bool(known)
+    lines += [f"Note: {note}" for note in notes_on(progress.torch_version)]
     lines += [f"Last discarded: {progress.last_discard}"] * bool(progress.discarded)
     lines.append(
         f"{plural(progress.programs, 'program')} ({progress.through_inductor:,} through Inductor, "

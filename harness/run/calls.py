@@ -2,6 +2,7 @@
 
 import contextlib
 import random
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -116,9 +117,11 @@ def call(case: Case, step: Step, draw: Draw, watcher: Watcher | None = None) -> 
         given, state = input_tensors(inputs), case.state.tensors()
         versions = {name: torch_api.version_of(tensor) for name, tensor in state.items()}
         named = {**given, **state}
-        leaves = {f"gradient of {name}": each for name, each in named.items() if each.requires_grad and each.is_leaf}
+        wanted = {name: each for name, each in named.items() if each.requires_grad and (each.is_leaf or name in given)}
+        leaves = {f"gradient of {name}": each for name, each in wanted.items()}
         for leaf in leaves.values():
             leaf.grad = None
+            leaf.retain_grad()  # for an input that make_inputs computed from another tensor
         outputs, gradients = step(Call(inputs, leaves, draw.seed, watcher))
         for name, tensor in case.state.tensors().items():
             if not tensor.requires_grad or torch_api.version_of(tensor) != versions.get(name):
@@ -144,6 +147,8 @@ def call(case: Case, step: Step, draw: Draw, watcher: Watcher | None = None) -> 
 
 def _seed(seed: int) -> None:
     random.seed(seed)
+    if numpy := sys.modules.get("numpy"):
+        numpy.random.seed(seed)
     if torch.accelerator.is_available():
         torch.manual_seed(seed)
     else:

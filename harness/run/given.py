@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
+import numpy
 import torch
 
 from harness.errors import UsageError
@@ -48,7 +49,7 @@ def _device_of(inputs: Inputs) -> torch.device:
 
 @contextlib.contextmanager
 def undisturbed() -> Iterator[None]:
-    python_state = random.getstate()
+    python_state, numpy_state = random.getstate(), numpy.random.get_state()
     devices = range(torch.accelerator.device_count())
     try:
         with torch.random.fork_rng(devices), warnings.catch_warnings(), torch_api.configured({}):
@@ -56,4 +57,5 @@ def undisturbed() -> Iterator[None]:
             yield
     finally:
         random.setstate(python_state)
+        numpy.random.set_state(numpy_state)
         torch_api.reset_compiler()

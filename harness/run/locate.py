@@ -47,7 +47,7 @@ def _where_inductor_is_wrong(observer: Observer, call: int, differs: Differs) ->
                 results = flat_tensors(function(*copies))
             return {f"result {at}": watcher.read(each) for at, each in enumerate(results)}
 
-        if not wrong:
+        if region.compiled and not wrong:
             expected, got = run(region.stand_in, Watcher()), run(region.compiled, Watcher())
             bound = Bound(lambda watcher: run(region.stand_in, watcher), expected)
             if any(differs(name, expected[name], got.get(name), bound) for name in expected):

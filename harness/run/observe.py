@@ -11,6 +11,7 @@ from pathlib import Path
 
 import torch
 
+from harness import versions
 from harness.errors import UsageError, describe, nearest
 from harness.records import Graph
 from harness.run import calls, torch_api
@@ -66,7 +67,7 @@ class Observer:
         self.case = case
         self.recorder = Recorder(case)
         self.seen = Observation(case.settings, graphs=self.recorder.graphs, notes=self.recorder.notes)
-        self.seen.notes += torch_api.version_note()
+        self.seen.notes += versions.notes_on(torch.__version__)
         self.inductor_failure: Failure | None = None
 
     def prepare(self) -> None:
@@ -166,6 +167,7 @@ class Observer:
             except (Exception, SystemExit) as error:
                 run.failure = _failure(torch_api.root_cause(error), number, compiling=False)
                 break
+        Recorder.running = None
         for result in run.results:
             copies = result.values()
             run.overwritten += [name for name in result.held if not identical(result.held[name], copies[name])]

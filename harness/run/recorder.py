@@ -59,7 +59,7 @@ class WatchedRegion(torch_api.AOTCompiledArtifact):
         self.recorder, self.place, self.stand_in, self.compiled = recorder, place, stand_in, compiled
 
     def __call__(self, *args: Any) -> Any:
-        return self.recorder.run_region(self, args)
+        return (Recorder.running or self.recorder).run_region(self, args)
 
     @property
     def inner_fn(self) -> Any:  # type: ignore[override]
@@ -89,6 +89,8 @@ class WatchedRegion(torch_api.AOTCompiledArtifact):
 
 
 class Recorder:
+    running: ClassVar["Recorder | None"] = None  # the one whose graph was called last
+
     def __init__(self, case: Case) -> None:
         self.case = case
         self.depth = "trace"
@@ -140,7 +142,7 @@ class Recorder:
     def _run_graph(self, number: int, untouched: graphs.Replay, compiled: Any, arguments: list[Any]) -> Any:
         if self.depth != "trace" and isinstance(compiled, PassFailed):
             raise compiled
-        self._graph = number
+        Recorder.running, self._graph = self, number
         self._remember(arguments)
         with self._tracer or contextlib.nullcontext():
             results = untouched(arguments) if self.depth == "trace" else torch_api.call_compiled(compiled, arguments)
@@ -148,6 +150,9 @@ class Recorder:
         return results
 
     def run_region(self, watched: WatchedRegion, args: tuple[Any, ...]) -> Any:
+        if watched.recorder is not self:  # the pass has kept it from an earlier program
+            watched.recorder, watched.place = self, (self._graph, len(self.graphs[self._graph].regions))
+            self.graphs[self._graph].regions.append(Region([], {}))
         graph, number = watched.place
         region = self.graphs[graph].regions[number]
         region.nested |= bool(self._regions)
@@ -155,7 +160,7 @@ class Recorder:
             self.probe(watched, args)
         self._regions.append(number)
         try:
-            results = (watched.compiled if self.depth == "inductor" else watched.stand_in)(*args)
+            results = (watched.compiled if self.depth == "inductor" and watched.compiled else watched.stand_in)(*args)
         finally:
             self._regions.pop()
         self._remember(results)

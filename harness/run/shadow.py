@@ -55,7 +55,7 @@ class Shadow(BodyWatchingMode, Watcher):
 
     def _shadow(self, tensor: torch.Tensor) -> torch.Tensor:
         """The same view of a float64 copy of the tensor's storage, so that views and writes need no more care."""
-        if tensor.layout != torch.strided or not tensor.numel() or tensor._is_zerotensor():
+        if not torch_api.holds_values(tensor):
             return tensor.detach().to(_wide(tensor.dtype))
         storage = tensor.untyped_storage()
         if storage not in self._storages:

@@ -53,7 +53,7 @@ class State:
             (table, dict(table))
             for root in self.modules.values()
             for module in root.modules()
-            for table in (vars(module), module._buffers, module._parameters)
+            for table in torch_api.tables_of(module)
         ]
         for tensor, *_ in saved:
             tensor.grad = None

@@ -6,7 +6,6 @@ import functools
 import importlib
 import math
 import operator
-import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
@@ -16,14 +15,12 @@ from unittest import mock
 
 import torch
 
+from harness import versions
 from harness.errors import UsageError, nearest
 
-OLDEST, NEWEST = (2, 13), (2, 16)
-VERSION = tuple(int(part) for part in re.findall(r"\d+", torch.__version__)[:2])
-if VERSION < OLDEST:
+if versions.release(torch.__version__) < versions.OLDEST:
     raise UsageError(f"torch {torch.__version__} is too old: regional-harness needs torch 2.13 or newer.")
 
-# ruff: noqa: E402
 import torch._dynamo
 import torch._functorch.config
 import torch._inductor.compile_fx
@@ -66,12 +63,6 @@ PARTITIONERS: dict[str, Callable[..., Any]] = {
 inductor_config: Any = torch._inductor.config
 reset_compiler = torch._dynamo.reset
 _SAMPLERS = ("rand", "bernoulli", "normal", "uniform", "multinomial", "exponential", "poisson", "geometric")
-
-
-def version_note() -> list[str]:
-    if VERSION <= NEWEST:
-        return []
-    return [f"torch {torch.__version__} is newer than 2.16, the newest that this release was tested with."]
 
 
 def require_cpp_compiler() -> None:
@@ -176,6 +167,15 @@ def surely_contiguous(tensor: torch.Tensor) -> bool:
     return all(
         size <= 1 or stride == math.prod(sizes[at + 1 :]) for at, (size, stride) in enumerate(zip(sizes, strides))
     )
+
+
+def holds_values(tensor: torch.Tensor) -> bool:
+    return tensor.layout == torch.strided and bool(tensor.numel()) and not (tensor.is_meta or tensor._is_zerotensor())
+
+
+def tables_of(module: torch.nn.Module) -> list[Any]:
+    """The dicts in which a module keeps what is assigned to it."""
+    return [vars(module), module._buffers, module._parameters]
 
 
 def checkpoint_role(frame: FrameType) -> str | None:

@@ -30,7 +30,7 @@ class Executed(NamedTuple):
 
 
 def fingerprint(tensor: torch.Tensor) -> int:
-    if tensor.layout != torch.strided or not tensor.numel() or tensor.is_meta or tensor._is_zerotensor():
+    if not torch_api.holds_values(tensor):
         return hash((tensor.shape, tensor.dtype))
     sample = tensor
     if tensor.numel() > _SAMPLE:

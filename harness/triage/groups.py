@@ -37,7 +37,8 @@ class Group:
     notes: list[str] = field(default_factory=list)
 
     def explains(self, symptom: str, present: set[str]) -> bool:
-        return self.symptom == symptom and present.issuperset(self.essentials)
+        # One that did not repeat must not swallow one that does.
+        return self.symptom == symptom and self.repeats is not False and present.issuperset(self.essentials)
 
 
 def symptom_of(finding: Finding) -> str:
@@ -73,4 +74,6 @@ def essentials_of(shrunk: Program, finding: Finding) -> list[str]:
 def same_cause(first: Group, second: Group) -> bool:
     """Shrinking can leave a feature that is not needed, so one set of features may hold the other."""
     ours, theirs = set(first.essentials), set(second.essentials)
-    return first.symptom == second.symptom and (ours <= theirs or theirs <= ours)
+    if first.symptom != second.symptom or (first.repeats is False) != (second.repeats is False):
+        return False
+    return not second.shrunk or ours <= theirs or theirs <= ours  # unshrunk, its features say nothing

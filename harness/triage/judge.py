@@ -11,9 +11,12 @@ from harness.triage.known import KnownFinding, recognise
 Examine = Callable[[Job], Verdict]
 
 
+def with_torch_pass(job: Job, verdict: Verdict) -> Job:
+    return replace(job, flags=replace(job.flags, compiler=TORCH_PASSES[verdict.settings.marking], depth="partition"))
+
+
 def name_known(verdict: Verdict, job: Job, examine: Examine, known: list[KnownFinding]) -> Verdict:
-    flags = replace(job.flags, compiler=TORCH_PASSES[verdict.settings.marking], depth="partition")
-    recognise(verdict, known, lambda: examine(replace(job, flags=flags)))
+    recognise(verdict, known, lambda: examine(with_torch_pass(job, verdict)))
     return verdict
 
 

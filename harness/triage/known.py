@@ -10,6 +10,7 @@ from typing import Any
 
 from harness.errors import UsageError, nearest
 from harness.records import Finding, Verdict
+from harness.versions import NEWEST, release
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -19,7 +20,6 @@ else:
 FORMAT = 1
 BUILTIN = Path(__file__).with_name("known_findings.toml")
 CHECKS = ("runs", "values", "gradients", "effects", "layout", "repeat", "marks", "placement", "regions", "memory")
-NEWEST_TORCH = (2, 16)
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class KnownFinding:
     in_torch: bool = False  # a bug of torch's, not of a user's pass
 
     def affects(self, torch_version: str) -> bool:
-        version = min(tuple(int(part) for part in re.findall(r"\d+", torch_version)[:2]), NEWEST_TORCH)
+        version = min(release(torch_version), NEWEST)
         return not self.versions or ".".join(map(str, version)) in self.versions
 
 

@@ -31,6 +31,20 @@ def wipes_all_meta_but_values(gm, example_inputs):
     return regional_inductor(gm, example_inputs)
 
 
+_COMPILED = {}
+
+
+def remembers_regions(gm, example_inputs):
+    inductor = torch._inductor.standalone_compile
+
+    def compile_once(region, examples, **options):
+        key = region.code, str([(each.shape, each.dtype, each.stride()) for each in examples])
+        return _COMPILED.get(key) or _COMPILED.setdefault(key, inductor(region, examples, **options))
+
+    with mock.patch.object(torch._inductor, "standalone_compile", compile_once):
+        return regional_inductor(gm, example_inputs)
+
+
 def uses_the_first_configs(gm, example_inputs):
     nodes = marked(gm)
     for node in nodes:

@@ -11,7 +11,7 @@ import time
 import psutil
 import pytest
 
-from harness.campaign import store
+from harness import files
 from harness.campaign.sandbox import Limits, Sandbox
 from harness.errors import UsageError
 from harness.settings import Flags, Job
@@ -51,10 +51,10 @@ def test_a_full_disk_leaves_the_old_file(tmp_path, monkeypatch):
     def no_space(descriptor):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    store.write_file(tmp_path / "file", "old")
+    files.write_file(tmp_path / "file", "old")
     monkeypatch.setattr(os, "fsync", no_space)
     with pytest.raises(UsageError, match="No space left"):
-        store.write_file(tmp_path / "file", "new")
+        files.write_file(tmp_path / "file", "new")
     assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("file", "old")]
 
 

@@ -3,6 +3,8 @@
 import pytest
 
 import harness
+from harness.api import shared_sandbox
+from harness.settings import Flags, Job
 from harness.triage.known import CHECKS
 from suites.support import HOP_CASES, REGRESSIONS
 
@@ -85,6 +87,12 @@ def test_a_sound_wrapper_changes_no_verdict(wrapper):
             REGRESSIONS / f"{name}.py", compiler=f"suites.selftest.passes:{wrapper}", depth="partition"
         )
         assert {each.known for each in report.findings} == ({name} - {"checkpoint_inside"}), report
+
+
+def test_a_pass_may_keep_regions_from_earlier_programs():
+    sandbox = shared_sandbox()
+    job = Job.from_file(ONE_REGION, Flags("suites.selftest.passes:remembers_regions", depth="partition"))
+    assert [(each.findings, each.count()) for each in sandbox.examine_many([job, job])] == [([], 2)] * 2
 
 
 def test_a_fault_that_looks_like_a_known_finding_is_not_taken_for_it(tmp_path):
