@@ -60,14 +60,14 @@ class EagerLog(Watcher):
 
     @contextlib.contextmanager
     def forward(self) -> Iterator[None]:
-        apply = vars(torch.autograd.Function)["apply"].__func__
+        apply = vars(torch.autograd.Function)["apply"]
 
         def logged_apply(function: type, *args: Any, **kwargs: Any) -> Any:
             # A custom function's backward belongs to the call, not to one op of its forward.
             number, start = torch_api.last_autograd_number() + 1, len(self.ops)
             owner = self._here(Key("apply", (), ()), view=False)
             self.uses.add("autograd.Function")
-            result = apply(function, *args, **kwargs)
+            result = apply.__get__(None, function)(*args, **kwargs)
             if any(op.marks != owner.marks for op in self.ops[start:]):
                 owner.marks = None
             self._owners[number] = owner
