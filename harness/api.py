@@ -16,7 +16,7 @@ from harness.program.model import Program
 from harness.records import Finding, Verdict
 from harness.report import printout, terminal
 from harness.report.golden import assert_golden
-from harness.settings import Flags, Job, resolve
+from harness.settings import TORCH_PASSES, Flags, Job, resolve
 from harness.triage import known as known_findings
 from harness.triage.blame import blame
 from harness.triage.judge import judge
@@ -166,13 +166,12 @@ def check(
         case = case_of(fn, inputs, settings, compiler if callable(compiler) else None)
         verdict = examine_case(case)
         blame(verdict, lambda depth: examine_case(replace(case, settings=replace(settings, depth=depth))))
-        torchs = resolve(
-            {"dynamic": dynamic, "config": config or {}},
-            Flags(None, entry, partitioner, "partition", device, settings.marking),
-        )
-        known_findings.recognise(
-            verdict, known_findings.everything(), lambda: examine_case(case_of(fn, inputs, torchs, None))
-        )
+
+        def with_torch_pass(depth: str) -> Verdict:
+            theirs = replace(settings, compiler=TORCH_PASSES[settings.marking], depth=depth)
+            return examine_case(case_of(fn, inputs, theirs, None))
+
+        known_findings.recognise(verdict, known_findings.everything(), with_torch_pass)
     return Report(_name_of(fn), verdict)
 
 

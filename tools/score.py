@@ -46,7 +46,8 @@ def repro_exit_codes(repro: Path, name: str) -> list[int | None]:
 
 def score(fault: Fault, arguments: argparse.Namespace, folder: Path) -> dict[str, Any]:
     command = [sys.executable, "-m", "harness", "fuzz", "--json", "--pass", f"tools.faults:{fault.name}"]
-    options = {"seed": arguments.seed, "seconds": arguments.seconds, "workers": arguments.workers}
+    seconds = arguments.seconds * (5 if fault.depth == "inductor" else 1)  # shrinking waits for the C++ compiler
+    options = {"seed": arguments.seed, "seconds": seconds, "workers": arguments.workers}
     options |= {"depth": fault.depth, "out": folder / fault.name} | ({} if arguments.groups else {"max-findings": 1})
     command += [word for key, value in options.items() for word in (f"--{key}", str(value))]
     result = json.loads(subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, check=False).stdout)

@@ -82,7 +82,7 @@ class Investigation:
         """Once torch's pass has nothing against a program, shrinking keeps it so. The repro then passes with it."""
         if verdict.settings.uses_torch_pass or self.group.finding.depth != "partition":
             return True
-        theirs = self.sandbox.examine(with_torch_pass(job, verdict))
+        theirs = self.sandbox.examine(with_torch_pass(job, verdict, "partition"))
         clean, was_clean = not any(each.depth == "partition" for each in theirs.findings), self._clean
         self._clean |= clean
         return clean or not was_clean

@@ -33,12 +33,14 @@ def batches(
     for index in itertools.takewhile(lambda each: stop is None or each < stop, itertools.count(start - start % EPOCH)):
         if index % EPOCH == 0:
             reached.clear()
-        candidates = [from_seed(f"{seed}/{index}/{attempt}", flags, avoid) for attempt in range(CANDIDATES)]
+        depth = flags.depth or ("inductor" if index // BATCH % INDUCTOR_EVERY == 3 else "partition")
+        # Only Inductor can miss a symbol, so more of its programs have sizes that depend on data.
+        always = ["data_dependent"] if depth == "inductor" and index % 6 == 0 and not flags.depth else []
+        candidates = [from_seed(f"{seed}/{index}/{attempt}", flags, avoid, always) for attempt in range(CANDIDATES)]
         rated = [(_traits(each), each) for each in candidates]
         traits, program = max(rated, key=lambda each: _novelty(each[0], each[1], reached))
         reached.update(traits)
         if index >= start - start % BATCH:
-            depth = flags.depth or ("inductor" if index // BATCH % INDUCTOR_EVERY == 3 else "partition")
             batch.append(Planned(index, program, Job(program.source, replace(flags, depth=depth))))
         if len(batch) == BATCH:
             yield batch

@@ -11,12 +11,12 @@ from harness.triage.known import KnownFinding, recognise
 Examine = Callable[[Job], Verdict]
 
 
-def with_torch_pass(job: Job, verdict: Verdict) -> Job:
-    return replace(job, flags=replace(job.flags, compiler=TORCH_PASSES[verdict.settings.marking], depth="partition"))
+def with_torch_pass(job: Job, verdict: Verdict, depth: str) -> Job:
+    return replace(job, flags=replace(job.flags, compiler=TORCH_PASSES[verdict.settings.marking], depth=depth))
 
 
 def name_known(verdict: Verdict, job: Job, examine: Examine, known: list[KnownFinding]) -> Verdict:
-    recognise(verdict, known, lambda: examine(with_torch_pass(job, verdict)))
+    recognise(verdict, known, lambda depth: examine(with_torch_pass(job, verdict, depth)))
     return verdict
 
 

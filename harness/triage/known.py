@@ -140,7 +140,7 @@ def match(finding: Finding, verdict: Verdict, known: Iterable[KnownFinding]) -> 
     return None
 
 
-def recognise(verdict: Verdict, known: list[KnownFinding], with_torch_pass: Callable[[], Verdict]) -> None:
+def recognise(verdict: Verdict, known: list[KnownFinding], with_torch_pass: Callable[[str], Verdict]) -> None:
     """Name the findings that are known.
 
     Another pass's fault can look just like a bug in torch's pass. So under another pass such a match counts
@@ -149,10 +149,17 @@ def recognise(verdict: Verdict, known: list[KnownFinding], with_torch_pass: Call
     control = functools.cache(with_torch_pass)
     for finding in verdict.findings:
         entry = match(finding, verdict, known)
-        if entry and entry.in_torch and finding.depth == "partition" and not verdict.settings.uses_torch_pass:
-            same = [each for each in control().findings if (each.check, each.seen) == (finding.check, finding.seen)]
-            entry = entry if any(match(each, control(), [entry]) for each in same) else None
+        if entry and entry.in_torch and finding.depth != "trace" and not verdict.settings.uses_torch_pass:
+            entry = entry if _torch_shows_it_too(finding, entry, control(finding.depth)) else None
         finding.known = entry.name if entry else None
+
+
+def _torch_shows_it_too(finding: Finding, entry: KnownFinding, control: Verdict) -> bool:
+    same = [each for each in control.findings if each.check == finding.check and match(each, control, [entry])]
+    if finding.depth == "partition":
+        return any(each.seen == finding.seen for each in same)
+    # Where torch's pass fails before Inductor, it has nothing to say against the match.
+    return bool(same) or any(each.check == "runs" and each.depth == "partition" for each in control.findings)
 
 
 def combinations_to_avoid(known: Iterable[KnownFinding], torch_version: str) -> list[list[str]]:

@@ -16,7 +16,7 @@ _PARTITIONERS = {
     "default": "torch._functorch.partitioners:default_partition",
     "min_cut": "torch._functorch.partitioners:min_cut_rematerialization_partition",
 }
-_STANDARD_MODULES = ("contextlib", "copy", "gc", "importlib", "itertools", "pkgutil", "sys", "weakref")
+_STANDARD_MODULES = ("contextlib", "copy", "functools", "gc", "importlib", "itertools", "pkgutil", "sys", "weakref")
 _templates = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
     trim_blocks=True,
@@ -53,6 +53,7 @@ def repro_source(case: str, finding: Finding, verdict: Verdict, folder: Path | N
         has_state="has state" in verdict.traits or (finding.kind in DEATHS and "Module" in case),
         training="training" in verdict.traits or (finding.kind in DEATHS and "requires_grad" in case),
         outputs=verdict.outputs,
+        grows="called with a longer size" in verdict.traits,
         literal=_literal,
         keys=keys,
         op=op,

@@ -23,6 +23,8 @@ def make_inputs():
 # The fault, a case that shows it, and the finding's rule, kind and stage.
 EXPECTED = [
     ("refuses_a_zero_dim_input", "zero_dim", "runs", "compiling raises", "pass"),
+    ("compiles_for_contiguous_inputs", "strided", "runs", "raises", "inductor"),
+    ("bakes_in_sizes", "dynamic", "repeat", "number", "pass"),
     ("flushes_nan", REGRESSIONS / "not_finite.py", "values", "not finite", "pass"),
     ("swaps_two_outputs", HOP_CASES / "side_branch.py", "values", "number", "pass"),
     ("rounds_gradients_through_float16", ONE_REGION, "gradients", "number", "pass"),
@@ -46,6 +48,7 @@ EXPECTED = [
 ]
 VARIANTS = {
     "strided": STRIDED,
+    "dynamic": STRIDED.replace(", x[1:]", " * x.shape[0]") + "SETTINGS = {'dynamic': True}\n",
     "strided_not": STRIDED.replace(".mT", ""),
     "make_fx": STRIDED + "SETTINGS = {'entry': 'make_fx'}\n",
     "zero_dim": STRIDED.replace(", x[1:]", "").replace("(4, 4).mT", "(())"),
