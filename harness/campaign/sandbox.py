@@ -276,9 +276,7 @@ class Sandbox:
 
 
 def _needs_confirming(outcome: Verdict | UsageError) -> bool:
-    """Only a finding for which a kernel ran can owe anything to the way it was built."""
-    findings = outcome.findings if isinstance(outcome, Verdict) else []
-    return any(each.depth == "inductor" and each.kind != "compiling raises" for each in findings)
+    return isinstance(outcome, Verdict) and any(each.depth == "inductor" for each in outcome.findings)
 
 
 def _end(pid: int) -> None:

@@ -63,6 +63,7 @@ class KernelBatch:
         self._cache = torch_api.codecache.CppPythonBindingsCodeCache
         self._build_alone = self._cache.load_pybinding
         self._kernels: dict[Any, Kernel] = {}
+        self._configs: dict[Any, dict[str, Any]] = {}
         self._waiting: dict[Any, list[Kernel]] = defaultdict(list)
 
     @contextlib.contextmanager
@@ -75,7 +76,9 @@ class KernelBatch:
         if args or kwargs or not simple or source.count("#include") != 1 or _INCLUDE not in source:
             return self._build_alone(argtypes, source, *args, **kwargs)
         # Inductor gives vector flags only to source that has vector code.
-        flags = (torch_api.cpp_configs(), "at::vec::" in source)
+        configs = torch_api.cpp_configs()
+        flags = (repr(configs), "at::vec::" in source)
+        self._configs[flags] = configs
         if (flags, source) not in self._kernels:
             self._kernels[flags, source] = kernel = Kernel(self, argtypes, source)
             self._waiting[flags].append(kernel)
@@ -83,8 +86,8 @@ class KernelBatch:
 
     def build(self) -> None:
         while self._waiting:
-            (configs, _), kernels = self._waiting.popitem()
-            with torch_api.inductor_config.patch(dict(configs)):
+            flags, kernels = self._waiting.popitem()
+            with torch_api.inductor_config.patch(self._configs[flags]):
                 self._build_together(kernels)
 
     def _build_together(self, kernels: list[Kernel]) -> None:

@@ -117,9 +117,9 @@ def split_config_name(name: str) -> tuple[Any, str]:
     raise UsageError(f"Unknown config key {name!r}.{hint}")
 
 
-def cpp_configs() -> tuple[tuple[str, Any], ...]:
+def cpp_configs() -> dict[str, Any]:
     """The settings that decide the C++ compiler's flags."""
-    return tuple((name, getattr(inductor_config, name)) for name in inductor_config._config if name[:4] == "cpp.")
+    return {name: getattr(inductor_config, name) for name in inductor_config._config if name.startswith("cpp.")}
 
 
 def shared_library_builder() -> Callable[[str], ctypes.CDLL]:
