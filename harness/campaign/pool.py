@@ -18,7 +18,7 @@ Outcomes = list[Verdict | UsageError]
 def run_batch(sandbox: Sandbox, jobs: list[Job], known: Sequence[KnownFinding] = ()) -> Outcomes:
     """In a fresh worker, so that what a batch finds does not depend on where it ran."""
     sandbox.restart()
-    outcomes = sandbox.examine_many(jobs, together=jobs[0].flags.depth == "inductor", stop_early=True)
+    outcomes = sandbox.examine_many(jobs, together=jobs[0].flags.depth == "inductor", stop_early=True, known=known)
     for job, outcome in zip(jobs, outcomes):
         if isinstance(outcome, Verdict):
             name_known(outcome, job, sandbox.examine, list(known))

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -20,6 +20,7 @@ import psutil
 from harness.errors import UsageError
 from harness.records import Finding, Verdict
 from harness.settings import Job, Settings, resolve
+from harness.triage.known import KnownFinding, match
 
 # Loads this very package by its path, so that the other interpreter needs torch and nothing else.
 _BOOTSTRAP = """
@@ -131,7 +132,7 @@ class Sandbox:
         return outcome
 
     def examine_many(
-        self, jobs: list[Job], together: bool = False, stop_early: bool = False
+        self, jobs: list[Job], together: bool = False, stop_early: bool = False, known: Sequence[KnownFinding] = ()
     ) -> list[Verdict | UsageError]:
         """With `together`, C++ kernels are built in one go, and what that finds is confirmed without it.
 
@@ -143,7 +144,7 @@ class Sandbox:
             depth = jobs[waiting[0]].flags.depth or "inductor"
             try:
                 for at, outcome in self.run(task, [jobs[number] for number in waiting], warm_for=depth):
-                    if not (together and _needs_confirming(outcome)):
+                    if not (together and _needs_confirming(outcome, known)):
                         outcomes[waiting[at]] = outcome
             except Died as death:
                 if not together:
@@ -275,8 +276,12 @@ class Sandbox:
         return Verdict(settings, self.torch_version, [finding])
 
 
-def _needs_confirming(outcome: Verdict | UsageError) -> bool:
-    return isinstance(outcome, Verdict) and any(each.depth == "inductor" for each in outcome.findings)
+def _needs_confirming(outcome: Verdict | UsageError, known: Sequence[KnownFinding]) -> bool:
+    """A known error from before any kernel was built can owe nothing to the way they are built."""
+    return isinstance(outcome, Verdict) and any(
+        each.depth == "inductor" and not (each.kind == "compiling raises" and match(each, outcome, known))
+        for each in outcome.findings
+    )
 
 
 def _end(pid: int) -> None:

@@ -74,7 +74,9 @@ def against_a_plain_loop(arguments: argparse.Namespace) -> dict[str, float]:
                     ((own, _),) = sandbox.run(_PLAIN_LOOP, jobs, warm_for="inductor")
                     in_python += own
                 else:
-                    run_batch(sandbox, [replace(job, flags=replace(flags, depth=side)) for job in jobs])
+                    run_batch(
+                        sandbox, [replace(job, flags=replace(flags, depth=side)) for job in jobs], known.builtin()
+                    )
                 seconds[side] += time.perf_counter() - started
         peak = sandbox.peak_bytes
     os.sched_setaffinity(0, cores)
