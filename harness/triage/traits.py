@@ -77,7 +77,7 @@ def _graph_traits(graph: Graph) -> Iterator[str]:
 
 def _reorderings(graph: Graph) -> Iterator[str]:
     """Effects that the pass moved past an op that they must not pass."""
-    if not {index for index in graph.region_of() if not graph.ops[index].body} <= set(graph.order):
+    if graph.regions and {op.index for op in graph.ops if op.kind == "tensor" and not op.body} - set(graph.order):
         # The order cannot be read from what the pass returned. That is not torch's pass, so torch's will confirm.
         yield from (f"{op.effect} reordered" for op in graph.ops if op.effect)
     position = {index: at for at, index in enumerate(graph.order)}

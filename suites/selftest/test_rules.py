@@ -48,7 +48,7 @@ EXPECTED = [
 ]
 VARIANTS = {
     "strided": STRIDED,
-    "dynamic": STRIDED.replace(", x[1:]", " * x.shape[0]") + "SETTINGS = {'dynamic': True}\n",
+    "dynamic": STRIDED.replace(", x[1:]", " * x.shape[0]").replace(".mT", "") + "SETTINGS = {'dynamic': True}\n",
     "strided_not": STRIDED.replace(".mT", ""),
     "make_fx": STRIDED + "SETTINGS = {'entry': 'make_fx'}\n",
     "zero_dim": STRIDED.replace(", x[1:]", "").replace("(4, 4).mT", "(())"),
