@@ -64,6 +64,7 @@ def check_programs(programs, flags, tally):
         for job, verdict in zip(jobs, run_batch(sandbox, jobs, entries)):
             program = pending.pop(0)
             if isinstance(verdict, UsageError):
+                assert "harness itself" not in str(verdict), f"{program}\n{verdict}"
                 tally["discarded"] += 1
                 continue
             for finding in verdict.findings:

@@ -127,6 +127,9 @@ def _outcome(run: Callable[[], Any]) -> Any:
         return run()
     except UsageError as error:
         return error
+    except Exception as error:  # one case must not end a campaign, nor pass for a finding
+        traceback.print_exc()
+        return UsageError(f"The harness itself failed on this case ({describe(error)}). --verbose shows where.")
 
 
 def examine_each(jobs: list[Job]) -> Iterator[tuple[int, Verdict | UsageError]]:
