@@ -67,7 +67,10 @@ def _source_of_configs(graph: Graph, region: Region) -> list[str]:
     return [
         name
         for name, requests in sources.items()
-        if any(each and {**graph.default_configs, **dict(each.configs)} == region.configs for each in requests)
+        if any(
+            each and each.configs and {**graph.default_configs, **dict(each.configs)} == region.configs
+            for each in requests
+        )
     ]
 
 

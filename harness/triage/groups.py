@@ -54,7 +54,8 @@ def symptom_of(finding: Finding) -> str:
         return f"{finding.depth}: {finding.details['where']} {finding.seen.partition(':')[0]} {gist}".strip()
     if wrong_result and finding.check != "layout":
         return f"{finding.depth}: {finding.kind}"
-    return f"{finding.depth}: {finding.check} {finding.kind}"
+    whose_configs = finding.traits[:1] if finding.kind == "configs" else []
+    return " ".join([f"{finding.depth}:", finding.check, finding.kind, *whose_configs])
 
 
 def present_in(program: Program) -> set[str]:
