@@ -133,7 +133,7 @@ class Campaign:
         for group in self.groups:
             if group.explains(symptom, present) and group not in unfinished:
                 return group
-        name = finding.known or re.sub(r"\W+", "-", f"{finding.check} {finding.kind} {planned.index}")
+        name = re.sub(r"\W+", "-", finding.known or f"{finding.check} {finding.kind} {planned.index}")
         finding.stage = evident_stage(finding)
         ops = len(planned.program.steps())
         group = Group(name, symptom, [], finding, verdict, planned.job.source, ops, planned.index, self._seconds(), 0)
