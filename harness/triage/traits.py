@@ -68,6 +68,8 @@ def _graph_traits(graph: Graph) -> Iterator[str]:
             yield f"marked {caller.target} returns an input"
     for op in marked:
         yield f"marked {op.target}"
+        if op.effect == "draw":
+            yield f"marked {op.target} of {op.type.partition('[')[0]}"
         if not all(graph.ops[index].contiguous for index in op.inputs):
             yield "marked op on a strided tensor"
         if any(re.search(r"[-+*/(]", graph.ops[index].type) for index in op.inputs):
