@@ -23,6 +23,7 @@ def traits_of(seen: Observation) -> list[str]:
         "gave up on a data-dependent number": any("_local_scalar_dense" in reason for reason in seen.graph_breaks),
         "called with a longer size": any(draw.grow for draw in seen.draws),
         "uses log_sigmoid": any(op.key.name == "log_sigmoid_forward" for op in seen.eager_log.ops),
+        "tensor constant": any(op.key.name == "lift_fresh" for op in seen.eager_log.ops),
         "training": seen.eager[0].differentiable,
         "has twins": len({op.key for op in seen.eager_log.ops})
         < len({(op.key, str(op.marks)) for op in seen.eager_log.ops}),
