@@ -47,6 +47,7 @@ class Investigation:
             if group.finding.kind == "hang":
                 self.sandbox.limits = replace(limits, seconds=min(limits.seconds, _HANG_SECONDS))
             shrinker.shrink()
+            shrinker.disconnect_until(lambda: self._clean)
         finally:
             self.sandbox.limits = limits
             group.finding.stage = before.finding.stage
@@ -81,6 +82,7 @@ class Investigation:
     def _torch_pass_stays_clean(self, job: Job, verdict: Verdict) -> bool:
         """Once torch's pass has nothing against a program, shrinking keeps it so. The repro then passes with it."""
         if verdict.settings.uses_torch_pass or self.group.finding.depth != "partition":
+            self._clean = True
             return True
         theirs = self.sandbox.examine(with_torch_pass(job, verdict, "partition"))
         clean, was_clean = not any(each.depth == "partition" for each in theirs.findings), self._clean

@@ -112,6 +112,18 @@ def plainer_ops(program: Program) -> Iterator[Program]:
             yield _swapped(program, step, (Step("add", "{0} + {1}", tuple(alike[:2]), step.results),))
 
 
+def disconnected(program: Program) -> Iterator[Program]:
+    """With a new input in place of one op's result, for all that read it. The op stays, as an output."""
+    read = {name for step in steps_in(program.body) for name in step.operands}
+    grad = any(each.grad for each in program.inputs)
+    for value in (each for step in steps_in(program.body) for each in step.results):
+        if value.name in read and value.is_float and not value.is_data_dependent:
+            fresh = replace(value, name=f"{value.name}_")
+            outputs = (*program.outputs, value.name)
+            changed = renamed(program, {value.name: fresh.name})
+            yield replace(changed, inputs=(*program.inputs, Input(fresh, grad)), outputs=outputs)
+
+
 def plainer_inputs(program: Program) -> Iterator[Program]:
     for key, _ in program.settings:
         rest = tuple(each for each in program.settings if each[0] != key)

@@ -26,6 +26,12 @@ class Shrinker:
             if self.best is before:
                 return self.best
 
+    def disconnect_until(self, done: Callable[[], bool]) -> None:
+        """A last resort where the program also shows another bug, which may need one op to feed another."""
+        for program in edits.disconnected(self.best):
+            if not done():
+                self._attempt(program)
+
     def _attempt(self, program: Program) -> bool:
         program = tidied(program)
         if program.source in self._tried:
