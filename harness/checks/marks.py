@@ -107,7 +107,7 @@ def _finding(seen: Observation, kind: str, op: EagerOp, node: GraphOp, marks: Ma
         show(marks),
         [(node.graph, node.nodes[-1])],
         traits,
-        {"op": ops[node.nodes[-1]].target, "marks": op.marks},
+        {"op": ops[node.nodes[-1]].target, "marks": op.marks, "line": op.line},
     )
 
 

@@ -38,7 +38,7 @@ def evident_stage(finding: Finding) -> str | None:
 
 
 def _same(first: Finding, second: Finding) -> bool:
-    same_place = first.details.get("where") == second.details.get("where")
+    same_place = all(first.details.get(key) == second.details.get(key) for key in ("where", "line"))
     return (first.check, first.kind) == (second.check, second.kind) and same_place
 
 
