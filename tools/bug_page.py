@@ -11,8 +11,9 @@ _OPENING = """# Bugs in torch
 
 <!-- Made by tools/bug_page.py from harness/triage/known_findings.toml. Edit that file. -->
 
-The harness knows {total} findings in torch. {silent} of them raise nothing, and those come first. Each symptom and
-stage is shown by its case on every version listed. The causes are a model's reading of torch's source and of the
+The harness knows {total} findings in torch. {silent} of them raise nothing, and those come first. Each symptom is
+shown by its case on every version listed. Some share a root, and some are limits of tracing that need no mark.
+The causes are a model's reading of torch's source and of the
 graphs; torch's maintainers have not confirmed them.
 
 `regional-harness check CASE.py --out DIR` turns a case into a standalone repro and the text of an issue.
