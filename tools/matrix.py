@@ -13,7 +13,8 @@ def environment_for(version: str) -> Path:
     python, uv = folder / "bin" / "python", [sys.executable, "-m", "uv", "--quiet"]
     if not python.exists():
         subprocess.run([*uv, "venv", "--python", sys.executable, str(folder)], check=True)
-    wanted = [f"torch=={version}", "--editable", ".[models]", "--constraint", "constraints.txt"]
+    # Where Python may not write bytecode, every worker would otherwise compile torch's source again.
+    wanted = [f"torch=={version}", "--editable", ".[models]", "--constraint", "constraints.txt", "--compile-bytecode"]
     subprocess.run([*uv, "pip", "install", "--python", str(python), *wanted], cwd=ROOT, check=True)
     return python
 
