@@ -81,6 +81,11 @@ def nothing(draw: Choices, shape: Shape) -> Plan:
     return Plan([])
 
 
+@rule()
+def pair(draw: Choices, shape: Shape) -> Plan:
+    return Plan([shape, shape])
+
+
 @rule(ranks=(1, 4))
 def broadcast(draw: Choices, shape: Shape) -> Plan:
     other = draw.pick([shape[1:], _with(shape, draw.integer(0, len(shape) - 1), 1), ()])

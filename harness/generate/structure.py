@@ -153,7 +153,10 @@ class Structure(Builder):
 
     def checkpoint(self, place: Place, selective: bool) -> None:
         saved = ", ".join(f"torch.ops.aten.{name}" for name in _SAVED_OPS if selective and self.draw.chance(0.3))
-        self.block(place, "checkpoint", f"[{saved}]" if selective else "", "selective" if selective else "")
+        policy = f"[{saved}]" if selective else ""
+        if selective and self.draw.chance(0.3):  # a list stands for the other two policies
+            policy = f"lambda _, op, *args, **kwargs: Policy.PREFER_SAVE if op in {policy} else Policy.MUST_RECOMPUTE"
+        self.block(place, "checkpoint", policy, "selective" if selective else "")
 
     def call(self, place: Place, kind: str) -> None:
         """Control flow, a nested compile region or a shared helper, on two tensors of one type."""

@@ -22,7 +22,7 @@ FEATURES = {
     "module": 0.12, "graph_break": 0.07, "inference": 0.2,
     "float64": 0.1, "bfloat16": 0.1, "float16": 0.08, "casts": 0.05, "integers": 0.12, "booleans": 0.12,
     "strided": 0.16, "empty": 0.05, "zero_dim": 0.1, "non_finite": 0.07, "large": 0.07,
-    "long": 0.05, "wide": 0.06, "many_regions": 0.06,
+    "long": 0.05, "wide": 0.06, "many_regions": 0.06, "more_recompute": 0.2,
 }
 # fmt: on
 
@@ -41,6 +41,14 @@ _CONFIG = {
         "torch._dynamo.config.capture_scalar_outputs",
     ],
 }
+# With `more_recompute`, one of these takes the min-cut partitioner off its usual path.
+_RECOMPUTE = (
+    ("torch._functorch.config.activation_memory_budget", 0.5),
+    ("torch._functorch.config.activation_memory_budget", 0.1),
+    ("torch._functorch.config.activation_memory_budget", 0.0),
+    ("torch._functorch.config.aggressive_recomputation", True),
+    ("torch._functorch.config.recompute_views", True),
+)
 # The share of programs that steer round known findings.
 STEERING = 0.85
 
@@ -52,6 +60,7 @@ class Swarm:
     partitioner: str
     marking: str
     device: str
+    config: tuple[tuple[str, Any], ...] = ()
 
     def __contains__(self, feature: str) -> bool:
         return feature in self.features
@@ -59,6 +68,7 @@ class Swarm:
     def settings(self, used: Collection[str]) -> tuple[tuple[str, Any], ...]:
         """Only what differs from the defaults, and only the configs that the used features need."""
         config = {name: True for feature, names in _CONFIG.items() if feature in used for name in names}
+        config.update(self.config)
         chosen = {"entry": self.entry, "partitioner": self.partitioner, "marking": self.marking}
         settings: dict[str, Any] = {**chosen, "dynamic": "dynamic" in self, "config": config}
         return tuple((key, v) for key, v in settings.items() if v and v not in ("compile", "default", "annotate"))
@@ -90,4 +100,7 @@ def draw_swarm(
     on = (on | set(always)) - UNSUPPORTED.get(entry, set()) - UNSUPPORTED.get(marking, set())
     if "dynamic" in on and features is None and draw.chance(0.6):
         on.add("size_math")
-    return Swarm(frozenset(on | {"subgraph"} if marking == "subgraph" else on), entry, partitioner, marking, device)
+    if marking == "subgraph":
+        on.add("subgraph")
+    config = (draw.pick(_RECOMPUTE),) if "more_recompute" in on and partitioner == "min_cut" else ()
+    return Swarm(frozenset(on), entry, partitioner, marking, device, config)

@@ -125,10 +125,13 @@ def disconnected(program: Program) -> Iterator[Program]:
 
 
 def plainer_inputs(program: Program) -> Iterator[Program]:
-    for key, _ in program.settings:
+    for key, value in program.settings:
         rest = tuple(each for each in program.settings if each[0] != key)
         if key != "marking" and not (key == "config" and _needs_config(program)):
             yield replace(program, settings=rest)
+        elif key == "config":
+            needed = {name: each for name, each in value.items() if not name.startswith("torch._functorch")}
+            yield replace(program, settings=(*rest, (key, needed)))
     changes: list[dict[str, Any]] = [{"role": "argument"}, {"layout": "contiguous"}, {"finite": True}, {"grad": False}]
     for change in changes:
         yield replace(program, inputs=tuple(each if each.layer else replace(each, **change) for each in program.inputs))

@@ -11,6 +11,7 @@ def features_of(program: Program) -> set[str]:
     settings = dict(program.settings)
     found.update(settings[key] for key in ("entry", "partitioner") if key in settings)
     found.update(["dynamic"] * bool(settings.get("dynamic")) + ["sibling_pass"] * ("marking" in settings))
+    found.update("more_recompute" for name in settings.get("config", ()) if name.startswith("torch._functorch"))
     found.update(["inference"] * (not any(each.grad for each in program.inputs)))
     for made in program.inputs:
         found.update(["strided"] * (made.layout != "contiguous") + ["non_finite"] * (not made.finite))

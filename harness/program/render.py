@@ -13,6 +13,7 @@ _IMPORTS = {
     r"\bannotate\(": "from torch.fx.traceback import annotate",
     r"\bannotate_fn\(": "from torch.fx.traceback import annotate_fn",
     r"\bflex_attention\(": "from torch.nn.attention.flex_attention import flex_attention",
+    r"\bPolicy\.": "from torch.utils.checkpoint import CheckpointPolicy as Policy",
     r"\bcheckpoint\(": "from torch.utils.checkpoint import checkpoint",
     r"\bcreate_selective": "from torch.utils.checkpoint import create_selective_checkpoint_contexts",
 }

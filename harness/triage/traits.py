@@ -35,7 +35,7 @@ def traits_of(seen: Observation) -> list[str]:
         "writes to an input": seen.eager_log.writes_outside,
     }
     traits.update(name for name, holds in facts.items() if holds)
-    traits.update(f"config {name.rpartition('.config.')[2]}" for name, value in settings.config.items() if value)
+    traits.update(f"config {name.rpartition('.config.')[2]}" for name, v in settings.config.items() if v is not False)
     traits.update(f"uses {name}" for name in seen.control_flow | seen.eager_log.uses)
     for graph in seen.graphs:
         traits.update(_graph_traits(graph))
