@@ -25,6 +25,8 @@ class Investigation:
 
     def run(self) -> None:
         """Fills in the group. What is done when time runs out is kept."""
+        if self.job.flags.depth == "inductor" != self.group.finding.depth:
+            self.job = at_depth(self.job, "partition")  # it showed before Inductor's code ran
         with contextlib.suppress(OutOfTime):
             self.group.repeats = self._holds_afresh(self.program)
             if not self.group.repeats:

@@ -277,9 +277,9 @@ class Sandbox:
 
 
 def _needs_confirming(outcome: Verdict | UsageError, known: Sequence[KnownFinding]) -> bool:
-    """A known error from before any kernel was built can owe nothing to the way they are built."""
+    """A known finding is only counted here. Its first example is confirmed when its group is made."""
     return isinstance(outcome, Verdict) and any(
-        each.depth == "inductor" and not (each.kind == "compiling raises" and match(each, outcome, known))
+        each.depth == "inductor" and not (outcome.settings.uses_torch_pass and match(each, outcome, known))
         for each in outcome.findings
     )
 

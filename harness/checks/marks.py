@@ -58,6 +58,8 @@ def _judge(seen: Observation, twins: list[EagerOp], nodes: list[GraphOp], keys: 
     for op in first_runs:
         if op.backward and seen.settings.depth == TRACER_ONLY:
             continue
+        if seen.graph_breaks and not any(op.line in graph.lines for graph in seen.graphs):
+            continue  # it ran in eager, which `_outside_graphs` judges
         # Tracing may drop a copy altogether, and then another copy of the same bits is no twin of it.
         if op.live and op.key.name != "clone" and op.marks is not None and op.marks not in carried:
             yield _finding(seen, "merged", op, nodes[0], carried[0], twins)

@@ -37,7 +37,7 @@ from torch._higher_order_ops.while_loop import WhileLoopOp
 from torch._inductor import codecache
 from torch._inductor.standalone_compile import AOTCompiledArtifact
 from torch._ops import HigherOrderOperator, OpOverload
-from torch._subclasses.fake_tensor import FakeTensor
+from torch._subclasses.fake_tensor import FakeTensor, unset_fake_temporarily
 from torch.fx._graph_pickler import GraphPickler, Options
 from torch.fx._lazy_graph_module import _LazyGraphModule as LazyGraphModule
 from torch.fx.experimental.proxy_tensor import make_fx
@@ -411,7 +411,8 @@ def pickled_and_loaded(gm: torch.fx.GraphModule) -> torch.fx.GraphModule:
     saved = GraphPickler.dumps(gm, Options(None, node_metadata_key_filter=lambda key: not key.endswith("_stack")))
     fake_mode = TracingContext.get().fake_mode
     assert fake_mode is not None
-    with tracing(TracingContext(fake_mode)):  # as in a later process: loading reports strides to its context
+    # As in a later process. Loading reports strides to its context, and would make constants fake.
+    with tracing(TracingContext(fake_mode)), unset_fake_temporarily():
         loaded = GraphPickler.loads(saved, fake_mode)
     assert isinstance(loaded, torch.fx.GraphModule)
     loaded.recompile()

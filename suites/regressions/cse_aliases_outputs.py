@@ -1,14 +1,14 @@
-"""The same op with several results, twice, and both returned."""
+"""The same op with several results, twice, and the first result of each returned."""
 
 import torch
 
 SETTINGS = {"partitioner": "min_cut"}
 
 
-def fn(x0):
-    _, v9 = torch.topk(x0, 2)
-    v25, v26 = torch.topk(x0, 2)
-    return v9, v25, v26
+def fn(x):
+    first, _ = torch.topk(x, 2)
+    second, _ = torch.topk(x, 2)
+    return first, second
 
 
 def make_inputs():

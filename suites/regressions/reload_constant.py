@@ -1,13 +1,16 @@
-"""A tensor constant in a graph that is pickled and loaded."""
+"""A tensor constant outside the region survives pickling and loading."""
 
 import torch
+from torch.fx.traceback import annotate
 
+MARK = {"compile_with_inductor": 0}
 SETTINGS = {"entry": "reload"}
 
 
-def fn(v10):
-    v15 = v10 * torch.tensor(1, dtype=v10.dtype)
-    return v15
+def fn(x):
+    y = x * torch.tensor(2.0)
+    with annotate(MARK):
+        return y.sin()
 
 
 def make_inputs():
