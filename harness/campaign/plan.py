@@ -11,10 +11,14 @@ from harness.program.model import Program
 from harness.settings import Flags, Job
 
 BATCH = 12  # programs that share a fresh worker, and one call of the C++ compiler
+# A fresh worker's caches are cold, so a campaign that has run for a while takes longer batches.
+LONG_BATCH, LONG_FROM = 4 * BATCH, 40 * BATCH
 INDUCTOR_EVERY = 16  # batches, where no depth is given
 CANDIDATES = 3  # of which the most novel is run
 # Steering starts afresh this often, which bounds its memory and the work of resuming.
 EPOCH = 100 * BATCH
+# These call Dynamo for their bodies, or build a large template, at the cost of many ops.
+_SLOW = {"cond", "while_loop", "scan", "flex"}
 
 
 @dataclass(frozen=True)
@@ -33,20 +37,23 @@ def batches(
     for index in itertools.takewhile(lambda each: stop is None or each < stop, itertools.count(start - start % EPOCH)):
         if index % EPOCH == 0:
             reached.clear()
-        depth = flags.depth or ("inductor" if index // BATCH % INDUCTOR_EVERY == 3 else "partition")
+        depth = _depth(index, flags)
         # Only Inductor can miss a symbol, so more of its programs have sizes that depend on data.
         always = ["data_dependent"] if depth == "inductor" and index % 6 == 0 and not flags.depth else []
         candidates = [from_seed(f"{seed}/{index}/{attempt}", flags, avoid, always) for attempt in range(CANDIDATES)]
         rated = [(_traits(each), each) for each in candidates]
         traits, program = max(rated, key=lambda each: _novelty(each[0], each[1], reached))
         reached.update(traits)
-        if index >= start - start % BATCH:
-            batch.append(Planned(index, program, Job(program.source, replace(flags, depth=depth))))
-        if len(batch) == BATCH:
-            yield batch
+        batch.append(Planned(index, program, Job(program.source, replace(flags, depth=depth))))
+        size = BATCH if index < LONG_FROM else LONG_BATCH
+        if (index + 1) % size == 0 or index + 1 == stop or _depth(index + 1, flags) != depth:
+            if index >= start:
+                yield batch
             batch = []
-    if batch:
-        yield batch
+
+
+def _depth(index: int, flags: Flags) -> str:
+    return flags.depth or ("inductor" if index // BATCH % INDUCTOR_EVERY == 3 else "partition")
 
 
 def _traits(program: Program) -> list[object]:
@@ -58,4 +65,5 @@ def _novelty(traits: list[object], program: Program, reached: Counter[object]) -
     """What is new in a program, for what it costs to run."""
     settings = dict(program.settings)
     cost_of_an_op = 0.5 if settings.get("entry") == "make_fx" else 2 if settings.get("dynamic") else 1
-    return sum(1 / (1 + reached[each]) for each in traits) ** 0.4 / (10 + cost_of_an_op * len(program.steps()))
+    cost = 10 + sum(6 if step.op in _SLOW else cost_of_an_op for step in program.steps())
+    return sum(1 / (1 + reached[each]) for each in traits) ** 0.4 / cost

@@ -1,6 +1,7 @@
 """A program's structure: marks, blocks, control flow and unusual region shapes."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from harness.generate import definitions, shapes
 from harness.generate.builder import Builder
@@ -115,6 +116,11 @@ class Structure(Builder):
             return feature in ("cond", "subgraph", "helper") and "inner function" not in place.inside
         if feature in ("checkpoint", "selective") and "inner checkpoint" in place.inside:
             return False  # Dynamo's time doubles with each level
+        # Eager refuses these too. A function's body may hold a `cond`.
+        if feature == "scan" and "checkpoint" in place.inside:
+            return False
+        if feature in _CALLS and "selective" in place.inside:
+            return feature in ("helper", "subgraph") and "cond" not in self.swarm
         if feature == "decorator":
             return place.marks < MAX_NESTING
         if feature == "no_grad" or feature == "autocast":
@@ -156,6 +162,8 @@ class Structure(Builder):
         policy = f"[{saved}]" if selective else ""
         if selective and self.draw.chance(0.3):  # a list stands for the other two policies
             policy = f"lambda _, op, *args, **kwargs: Policy.PREFER_SAVE if op in {policy} else Policy.MUST_RECOMPUTE"
+        if selective:
+            place = replace(place, inside=place.inside | {"selective"})
         self.block(place, "checkpoint", policy, "selective" if selective else "")
 
     def call(self, place: Place, kind: str) -> None:

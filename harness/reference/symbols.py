@@ -1,6 +1,7 @@
 """Giving a region the size symbols that it needs.
 
 Inductor reads a symbol off an input only where a size is that very symbol. From `u0 + u1` it learns neither.
+To compute a float from a symbol, it needs the symbol as an input of its own.
 """
 
 from collections.abc import Iterator
@@ -25,7 +26,7 @@ class SymbolSources:
     def missing_for(self, arguments: list[Node]) -> list[Node]:
         if not self._sources:
             return []
-        given = {symbol for node in arguments for symbol, _ in _bare_symbols(node)}
+        given = {symbol for node in arguments for symbol, dim in _bare_symbols(node) if dim is None}
         needed = {symbol for node in arguments for size in _sizes(node) for symbol in size.node.expr.free_symbols}
         return [self._fetch(symbol) for symbol in sorted(needed - given, key=str) if symbol in self._sources]
 

@@ -165,5 +165,6 @@ class EagerLog(Watcher):
             elif role := torch_api.checkpoint_role(frame):
                 op.checkpointed = True
                 op.recomputed |= role == "recompute"
+                self.uses.update(["a selective checkpoint"] * (role == "policy"))
             frame = frame.f_back
         return op

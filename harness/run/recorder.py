@@ -34,6 +34,7 @@ class GraphOp:
     region: int | None  # with the pass: the region that it ran in
     view: bool
     random: bool
+    contiguous: bool  # all its results
 
 
 @dataclass
@@ -111,7 +112,8 @@ class Recorder:
         def add(executed: Executed) -> None:
             region = self._regions[0] if self._regions else None
             view, random = torch_api.is_view(executed.op), torch_api.is_random(executed.op)
-            log.ops.append(GraphOp(executed.key, self._graph, tuple(self._nodes), region, view, random))
+            contiguous = all(each.layout == torch.strided and each.is_contiguous() for each in executed.results)
+            log.ops.append(GraphOp(executed.key, self._graph, tuple(self._nodes), region, view, random, contiguous))
 
         self._tracer = tracer = Tracer(add)
         try:

@@ -179,10 +179,15 @@ def tables_of(module: torch.nn.Module) -> list[Any]:
 
 
 def checkpoint_role(frame: FrameType) -> str | None:
-    """Whether a frame of torch's runs a checkpointed block, or recomputes one."""
+    """Whether a frame of torch's runs a checkpointed block, recomputes one, or applies a policy to an op."""
     if frame.f_code.co_filename != torch.utils.checkpoint.__file__:
         return None
-    roles = {"recompute_fn": "recompute", "backward": "recompute", "checkpoint": "block"}
+    roles = {
+        "recompute_fn": "recompute",
+        "backward": "recompute",
+        "checkpoint": "block",
+        "__torch_dispatch__": "policy",
+    }
     return roles.get(frame.f_code.co_name)
 
 

@@ -39,7 +39,15 @@ def traits_of(seen: Observation) -> list[str]:
     traits.update(f"uses {name}" for name in seen.control_flow | seen.eager_log.uses)
     for graph in seen.graphs:
         traits.update(_graph_traits(graph))
+    traits.update(_mistraced_strides(seen))
     return sorted(traits)
+
+
+def _mistraced_strides(seen: Observation) -> Iterator[str]:
+    for ran in seen.runs["trace"].log.ops:
+        op = seen.graphs[ran.graph].ops[ran.nodes[-1]] if ran.nodes else None
+        if op and op.target == ran.key.name and op.contiguous != ran.contiguous:
+            yield f"traced strides of {op.target} are wrong"
 
 
 def _graph_traits(graph: Graph) -> Iterator[str]:
@@ -51,6 +59,8 @@ def _graph_traits(graph: Graph) -> Iterator[str]:
             yield "tensor constant"
         if op.kind == "item" and op.request and graph.ops[op.inputs[0]].target.endswith("_rng_state"):
             yield "marked result of an unmarked replayable draw"
+        if op.target == "masked_fill" and not graph.ops[op.inputs[0]].contiguous:
+            yield "masked_fill of a strided tensor"
         if op.effect == "draw" and graph.role == "backward":
             yield "draw in the backward"
     yield from _reorderings(graph)
