@@ -80,6 +80,7 @@ def parser() -> argparse.ArgumentParser:
         "--out", type=Path, metavar="DIR", help="the campaign's folder, resumed if it has one (harness-out/DATE)"
     )
     fuzz.add_argument("--max-findings", type=_positive(int), metavar="N", help="stop after this many new findings")
+    fuzz.add_argument("--max-ops", type=_positive(int), metavar="N", help="start no statement after this many ops (40)")
     fuzz.add_argument("--scheduler", metavar="ADDRESS", help="run the programs on this Dask cluster")
 
     diff = commands.add_parser("diff", parents=[common], help="compare two Python environments")

@@ -84,7 +84,7 @@ class Campaign:
     def _outcomes(self, stop: int | None) -> Iterator[tuple[Planned, Verdict | UsageError]]:
         progress = self.progress
         avoid = combinations_to_avoid(self.known, progress.torch_version)
-        upcoming = plan.batches(progress.seed, progress.flags, avoid, progress.programs, stop)
+        upcoming = plan.batches(progress.seed, progress.flags, avoid, progress.programs, stop, progress.max_ops)
         running: deque[tuple[list[Planned], concurrent.futures.Future[Outcomes]]] = deque()
 
         def submit(batch: list[Planned]) -> None:

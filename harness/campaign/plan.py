@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from harness.generate.programs import from_seed
+from harness.generate.programs import MAX_OPS, from_seed
 from harness.program.features import features_of, mark_shapes, pairs_of, placements_of
 from harness.program.model import Program
 from harness.settings import Flags, Job
@@ -29,7 +29,7 @@ class Planned:
 
 
 def batches(
-    seed: int, flags: Flags, avoid: list[list[str]], start: int = 0, stop: int | None = None
+    seed: int, flags: Flags, avoid: list[list[str]], start: int = 0, stop: int | None = None, max_ops: int = MAX_OPS
 ) -> Iterator[list[Planned]]:
     """From the batch that holds program `start`."""
     reached: Counter[object] = Counter()
@@ -40,7 +40,7 @@ def batches(
         depth = _depth(index, flags)
         # Only Inductor can miss a symbol, so more of its programs have sizes that depend on data.
         always = ["data_dependent"] if depth == "inductor" and index % 6 == 0 and not flags.depth else []
-        candidates = [from_seed(f"{seed}/{index}/{attempt}", flags, avoid, always) for attempt in range(CANDIDATES)]
+        candidates = [from_seed(f"{seed}/{index}/{n}", flags, avoid, always, max_ops) for n in range(CANDIDATES)]
         rated = [(_traits(each), each) for each in candidates]
         traits, program = max(rated, key=lambda each: _novelty(each[0], each[1], reached))
         reached.update(traits)

@@ -10,6 +10,7 @@ from typing import Any
 
 from harness.errors import UsageError
 from harness.files import require_writable, write_file
+from harness.generate.programs import MAX_OPS
 from harness.records import Finding, Graph, Op, Region, Request, Verdict
 from harness.settings import Flags, Settings
 from harness.triage.groups import Group
@@ -24,6 +25,7 @@ class Progress:
     flags: Flags
     torch_version: str
     uses_known: bool = True
+    max_ops: int = MAX_OPS
     programs: int = 0  # all before this index are done
     through_inductor: int = 0
     discarded: int = 0

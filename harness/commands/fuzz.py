@@ -19,6 +19,7 @@ from harness.cli import flags_of
 from harness.commands.common import known_findings, limits_of, show
 from harness.errors import UsageError
 from harness.files import write_file
+from harness.generate.programs import MAX_OPS
 from harness.report.as_json import campaign_json
 from harness.report.page import campaign_page
 from harness.report.terminal import campaign_text
@@ -43,9 +44,8 @@ def run(arguments: argparse.Namespace) -> int:
             pool = LocalPool(arguments.workers or _cores(), limits, flags.device, arguments.verbose)
         stack.callback(pool.close)
         seed = arguments.seed if arguments.seed is not None else saved.seed if saved else random.randrange(10**6)
-        progress = _resumed(
-            saved, Progress(seed, flags, pool.sandboxes[0].torch_version, not arguments.no_known), folder
-        )
+        version, max_ops = pool.sandboxes[0].torch_version, arguments.max_ops or MAX_OPS
+        progress = _resumed(saved, Progress(seed, flags, version, not arguments.no_known, max_ops), folder)
         campaign = Campaign(pool, store, progress, groups, known)
         # With disable=None the display is quiet unless standard error is a terminal.
         with tqdm(total=budget.programs, initial=progress.programs, unit=" programs", disable=None, leave=False) as bar:
@@ -67,6 +67,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _resumed(saved: Progress | None, asked: Progress, folder: Path) -> Progress:
     names = {"seed": "seed", "flags": "flags", "torch_version": "torch", "uses_known": "known findings on"}
+    names["max_ops"] = "--max-ops"
     for key, name in names.items() if saved else ():
         before, now = (getattr(each, key) for each in (saved, asked))
         if before != now:

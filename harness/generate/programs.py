@@ -35,10 +35,12 @@ def generate(
     return tidied(Structure(draw, swarm, [*OPS, *users], budget).program())
 
 
-def from_seed(seed: str, flags: Flags, avoid: Combinations = (), always: Collection[str] = ()) -> Program:
+def from_seed(
+    seed: str, flags: Flags, avoid: Combinations = (), always: Collection[str] = (), max_ops: int = MAX_OPS
+) -> Program:
     source = random.Random(seed)
     draw = Choices(source.randint, lambda chance: source.random() < chance)
-    return generate(draw, flags, always=always, avoid=avoid)
+    return generate(draw, flags, always=always, avoid=avoid, max_ops=max_ops)
 
 
 def programs(

@@ -32,6 +32,10 @@ def traits_of(seen: Observation) -> list[str]:
             for op in seen.eager_log.ops
         ),
         "repeats an op with several results": len(several) > len(set(several)),
+        "marked bernoulli_ that nothing reads": any(
+            op.key.name == "bernoulli" and COMPILE_KEY in (op.marks or ()) and not op.live for op in seen.eager_log.ops
+        ),
+        "an input is not finite": any(not each.to_dense().isfinite().all() for each in seen.eager[0].written.values()),
         "writes to an input": seen.eager_log.writes_outside,
     }
     traits.update(name for name, holds in facts.items() if holds)
@@ -82,7 +86,7 @@ def _graph_traits(graph: Graph) -> Iterator[str]:
         if op.effect == "draw":
             yield f"marked {op.target} of {op.type.partition('[')[0]}"
         if not all(graph.ops[index].contiguous for index in op.inputs):
-            yield "marked op on a strided tensor"
+            yield from ("marked op on a strided tensor", f"marked {op.target} on a strided tensor")
         if any(re.search(r"[-+*/(]", graph.ops[index].type) for index in op.inputs):
             yield "marked op on a derived size"
         if op.body in users and not users[op.body].request:
