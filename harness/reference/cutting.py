@@ -150,13 +150,8 @@ class _Rebuild:
 
 
 def _stays_inside(gm: GraphModule, node: Node) -> bool:
-    """A body or a constant belongs to the region. A parameter or a buffer may change, so it is passed in."""
-    value = internals.attribute(gm, node.target)
-    return (
-        not isinstance(value, torch.Tensor)
-        or "val" not in node.meta
-        or all(user.target is torch.ops.aten.lift_fresh_copy.default for user in node.users)
-    )
+    """A body belongs to the region. A tensor is passed in: it may change, and a saved region would lose it."""
+    return not isinstance(internals.attribute(gm, node.target), torch.Tensor) or "val" not in node.meta
 
 
 def _placeholder(body: Graph, like: Node) -> Node:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from harness.records import Graph
+from harness.records import Graph, Region
 from harness.run.observe import Observation
 from harness.settings import COMPILE_KEY
 
@@ -68,6 +68,8 @@ def _graph_traits(graph: Graph) -> Iterator[str]:
         if op.effect == "draw" and graph.role == "backward":
             yield "draw in the backward"
     yield from _reorderings(graph)
+    if any(_writes_to_aliased_inputs(graph, region) for region in graph.regions):
+        yield "region writes to inputs that share memory"
     callers = Counter(
         (op.body, graph.ops[i].target, bool(op.request))
         for op in graph.ops
@@ -91,6 +93,13 @@ def _graph_traits(graph: Graph) -> Iterator[str]:
             yield "marked op on a derived size"
         if op.body in users and not users[op.body].request:
             yield f"mark in a body of {users[op.body].target}"
+
+
+def _writes_to_aliased_inputs(graph: Graph, region: Region) -> bool:
+    ops, inside = [graph.ops[index] for index in region.ops], set(region.ops)
+    inputs = {(index, storage) for op in ops for index, storage in zip(op.inputs, op.reads) if index not in inside}
+    holders = Counter(storage for _, storage in inputs)
+    return any(holders[storage] > 1 for op in ops for storage in op.writes)
 
 
 def _reorderings(graph: Graph) -> Iterator[str]:
