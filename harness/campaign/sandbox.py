@@ -277,9 +277,13 @@ class Sandbox:
 
 
 def _needs_confirming(outcome: Verdict | UsageError, known: Sequence[KnownFinding]) -> bool:
-    """A known finding is only counted here. Its first example is confirmed when its group is made."""
+    """At any depth, since cases that run together also share Dynamo's state.
+
+    A known finding is only counted, and its first example is confirmed when its group is made. But what Inductor
+    does under another pass is known only once torch's pass has shown it too.
+    """
     return isinstance(outcome, Verdict) and any(
-        each.depth == "inductor" and not (outcome.settings.uses_torch_pass and match(each, outcome, known))
+        not match(each, outcome, known) or (each.depth == "inductor" and not outcome.settings.uses_torch_pass)
         for each in outcome.findings
     )
 

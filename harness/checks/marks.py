@@ -58,6 +58,8 @@ def _judge(seen: Observation, twins: list[EagerOp], nodes: list[GraphOp], keys: 
     for op in first_runs:
         if op.backward and seen.settings.depth == TRACER_ONLY:
             continue
+        if op.reads_no_values:
+            continue  # with no bits going in, unrelated ops pass for twins
         if seen.graph_breaks and not any(op.line in graph.lines for graph in seen.graphs):
             continue  # it ran in eager, which `_outside_graphs` judges
         # Tracing may drop a copy altogether, and then another copy of the same bits is no twin of it.

@@ -40,6 +40,7 @@ class EagerOp:
     recomputed: bool = False
     origin: str = ""  # for a backward op, the autograd node that ran it, or SUM_OF_GRADIENTS
     sources: list["EagerOp"] = field(default_factory=list)
+    reads_no_values: bool = False  # its operands are all empty
     live: bool = False  # a result depends on it
 
 
@@ -119,6 +120,7 @@ class EagerLog(Watcher):
 
     def _log(self, executed: Executed) -> None:
         op = self._here(executed.key, torch_api.is_view(executed.op))
+        op.reads_no_values = bool(executed.reads) and not any(each.numel() for each in executed.reads)
         if op.checkpointed and torch_api.is_random(executed.op):
             self.uses.add("a draw in a checkpoint")
         if not self._in_backward:

@@ -51,7 +51,7 @@ def _mistraced_strides(seen: Observation) -> Iterator[str]:
     for ran in seen.runs["trace"].log.ops:
         op = seen.graphs[ran.graph].ops[ran.nodes[-1]] if ran.nodes else None
         if op and op.target == ran.key.name and op.contiguous != ran.contiguous:
-            yield f"traced strides of {op.target} are wrong"
+            yield from ("traced strides are wrong", f"traced strides of {op.target} are wrong")
 
 
 def _graph_traits(graph: Graph) -> Iterator[str]:
@@ -63,7 +63,7 @@ def _graph_traits(graph: Graph) -> Iterator[str]:
             yield "tensor constant"
         if op.kind == "item" and op.request and graph.ops[op.inputs[0]].target.endswith("_rng_state"):
             yield "marked result of an unmarked replayable draw"
-        if op.target == "masked_fill" and not graph.ops[op.inputs[0]].contiguous:
+        if (op.kind, op.target) == ("tensor", "masked_fill") and not graph.ops[op.inputs[0]].contiguous:
             yield "masked_fill of a strided tensor"
         if op.effect == "draw" and graph.role == "backward":
             yield "draw in the backward"

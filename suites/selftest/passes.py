@@ -71,3 +71,9 @@ segfaults = _when_compiling(lambda: ctypes.string_at(0))
 exits = _when_compiling(lambda: os._exit(0))
 hangs = _when_compiling(lambda: time.sleep(3600))
 eats_memory = _when_compiling(_eat_memory)
+
+
+def fails_on_the_fast_path(gm, example_inputs):
+    if torch._inductor.codecache.CppPythonBindingsCodeCache.load_pybinding.__name__ != "load_pybinding":
+        raise RuntimeError("kernels are being collected")
+    return regional_inductor(gm, example_inputs)

@@ -48,6 +48,14 @@ def test_a_dying_pass_is_a_finding_and_the_next_case_runs(name, kind, seen, sand
     assert not sandbox.examine(Job.from_file(path, Flags(depth="partition"))).findings
 
 
+def test_what_only_the_fast_path_shows_is_not_reported(sandbox):
+    flags = Flags("suites.selftest.passes:fails_on_the_fast_path", depth="inductor")
+    jobs = [Job.from_file(REGRESSIONS / "one_region.py", flags)]
+    ((_, unconfirmed),) = sandbox.run("harness.campaign.worker:examine_together", jobs, warm_for="inductor")
+    assert [each.depth for each in unconfirmed.findings] == ["partition"]
+    assert [each.findings for each in sandbox.examine_many(jobs, together=True)] == [[]]
+
+
 def test_a_full_disk_leaves_the_old_file(tmp_path, monkeypatch):
     def no_space(descriptor):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
