@@ -113,7 +113,9 @@ class Recorder:
             region = self._regions[0] if self._regions else None
             view, random = torch_api.is_view(executed.op), torch_api.is_random(executed.op)
             contiguous = all(each.layout == torch.strided and each.is_contiguous() for each in executed.results)
-            log.ops.append(GraphOp(executed.key, self._graph, tuple(self._nodes), region, view, random, contiguous))
+            # Even with no pass a region may run: in a body that the backward shares with the compiled forward.
+            nodes = () if self._regions else tuple(self._nodes)
+            log.ops.append(GraphOp(executed.key, self._graph, nodes, region, view, random, contiguous))
 
         self._tracer = tracer = Tracer(add)
         try:

@@ -65,6 +65,8 @@ def _graph_traits(graph: Graph) -> Iterator[str]:
             yield "marked result of an unmarked replayable draw"
         if (op.kind, op.target) == ("tensor", "masked_fill") and not graph.ops[op.inputs[0]].contiguous:
             yield "masked_fill of a strided tensor"
+        if op.target == "scalar_tensor" and op.inputs and not op.request:
+            yield "unmarked tensor made of a size"
         if op.effect == "draw" and graph.role == "backward":
             yield "draw in the backward"
     yield from _reorderings(graph)
