@@ -67,6 +67,8 @@ def _graph_traits(graph: Graph) -> Iterator[str]:
             yield "masked_fill of a strided tensor"
         if op.target == "scalar_tensor" and op.inputs and not op.request:
             yield "unmarked tensor made of a size"
+        if op.target == "invoke_subgraph" and len(re.findall(r"\{\d+\}", op.arguments)) > len(op.inputs):
+            yield "subgraph gets one value twice"
         if op.effect == "draw" and graph.role == "backward":
             yield "draw in the backward"
     yield from _reorderings(graph)
