@@ -13,7 +13,7 @@ from harness.settings import Flags, Job
 BATCH = 12  # programs that share a fresh worker, and one call of the C++ compiler
 # A fresh worker's caches are cold, so a campaign that has run for a while takes longer batches.
 LONG_BATCH, LONG_FROM = 4 * BATCH, 40 * BATCH
-INDUCTOR_EVERY = 16  # batches, where no depth is given
+INDUCTOR_EVERY = 16  # short batches, where no depth is given
 CANDIDATES = 3  # of which the most novel is run
 # Steering starts afresh this often, which bounds its memory and the work of resuming.
 EPOCH = 100 * BATCH
