@@ -25,10 +25,8 @@ class Investigation:
 
     def run(self) -> None:
         """Fills in the group. What is done when time runs out is kept."""
-        if self.job.flags.depth == "inductor" != self.group.finding.depth:
-            self.job = at_depth(self.job, "partition")  # it showed before Inductor's code ran
         with contextlib.suppress(OutOfTime):
-            self.group.repeats = self._holds_afresh(self.program)
+            self.group.repeats = self._holds_without_inductor() or self._holds_afresh(self.program)
             if not self.group.repeats:
                 self.group.notes.append("It did not repeat in a fresh process: it may depend on earlier programs.")
                 self.group.essentials = []
@@ -36,6 +34,16 @@ class Investigation:
             self._blame()
             if not self.group.finding.known:
                 self._shrink()
+
+    def _holds_without_inductor(self) -> bool:
+        """What showed before Inductor's code ran seldom needs it, and then no later run builds kernels."""
+        job = self.job
+        if job.flags.depth != "inductor" or self.group.finding.depth == "inductor":
+            return False
+        self.job = at_depth(job, "partition")
+        if not (holds := self._holds_afresh(self.program)):
+            self.job = job
+        return holds
 
     def _blame(self) -> None:
         job = replace(self.job, source=self.group.source)

@@ -66,8 +66,13 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _resumed(saved: Progress | None, asked: Progress, folder: Path) -> Progress:
-    names = {"seed": "seed", "flags": "flags", "torch_version": "torch", "uses_known": "known findings on"}
-    names["max_ops"] = "--max-ops"
+    names = {
+        "seed": "seed",
+        "flags": "flags",
+        "torch_version": "torch",
+        "uses_known": "known findings on",
+        "max_ops": "--max-ops",
+    }
     for key, name in names.items() if saved else ():
         before, now = (getattr(each, key) for each in (saved, asked))
         if before != now:

@@ -1,7 +1,6 @@
 """A program's structure: marks, blocks, control flow and unusual region shapes."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from harness.generate import definitions, shapes
 from harness.generate.builder import Builder
@@ -152,6 +151,8 @@ class Structure(Builder):
 
     def block(self, place: Place, kind: str, header: str, feature: str = "") -> None:
         inner = place.within(f"inner {kind}" if kind in place.inside else kind)
+        if feature:
+            inner.inside |= {feature}
         if kind == "autocast":
             self.add_op(inner, "matmul")
         self.fill(inner, more=0.65)
@@ -162,8 +163,6 @@ class Structure(Builder):
         policy = f"[{saved}]" if selective else ""
         if selective and self.draw.chance(0.3):  # a list stands for the other two policies
             policy = f"lambda _, op, *args, **kwargs: Policy.PREFER_SAVE if op in {policy} else Policy.MUST_RECOMPUTE"
-        if selective:
-            place = replace(place, inside=place.inside | {"selective"})
         self.block(place, "checkpoint", policy, "selective" if selective else "")
 
     def call(self, place: Place, kind: str) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from harness.records import Graph, Region
 from harness.run.observe import Observation
+from harness.run.shadow import as_float64
 from harness.settings import COMPILE_KEY
 
 
@@ -35,7 +36,7 @@ def traits_of(seen: Observation) -> list[str]:
         "marked bernoulli_ that nothing reads": any(
             op.key.name == "bernoulli" and COMPILE_KEY in (op.marks or ()) and not op.live for op in seen.eager_log.ops
         ),
-        "an input is not finite": any(not each.to_dense().isfinite().all() for each in seen.eager[0].written.values()),
+        "an input is not finite": not all(as_float64(each).isfinite().all() for each in seen.eager[0].written.values()),
         "writes to an input": seen.eager_log.writes_outside,
     }
     traits.update(name for name, holds in facts.items() if holds)

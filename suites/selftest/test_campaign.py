@@ -110,6 +110,7 @@ class TestOneCampaign:
         assert json.loads((tmp_path / "campaign.json").read_text())["programs"] < PROGRAMS
         assert essence(command_json("fuzz", *arguments)[1]) == essence(whole)
         assert "seed: 1, not 2" in command("fuzz", *arguments, "--seed", 2).stderr
+        assert "--max-ops: 40, not 8" in command("fuzz", *arguments, "--max-ops", 8).stderr
 
     def test_a_cluster_that_loses_a_worker_gives_the_same_result(self, whole, tmp_path):
         distributed = pytest.importorskip("distributed", reason="needs the extra `cluster`")
@@ -158,3 +159,12 @@ def test_batches_hold_each_program_once_wherever_a_campaign_resumes():
     assert [index for batch in whole for index in batch] == list(range(650))
     assert {len(whole[0]), max(map(len, whole))} == {plan.BATCH, plan.LONG_BATCH}
     assert indices(550) == [batch for batch in whole if batch[-1] >= 550]
+
+
+def test_max_ops_makes_programs_smaller():
+    def ops(**options):
+        return sum(
+            len(each.program.steps()) for batch in plan.batches(0, Flags(), [], 0, 60, **options) for each in batch
+        )
+
+    assert ops(max_ops=4) < 0.7 * ops()
