@@ -137,6 +137,7 @@ class _Rebuild:
         for node in (*(each for each in read if each not in inside), *region.nodes):
             inside[node] = body.node_copy(node, inside.__getitem__)
         outputs = [node for node in region.nodes if any(user not in members for user in node.users)]
+        outputs += self.symbols.hidden_in(region.nodes, outputs)
         body.output(tuple(inside[node] for node in outputs))
         call = self.graph.call_module(_attach(self.gm, "region", _module(self.gm, body), number), tuple(arguments))
         for key in ("val", "example_value"):

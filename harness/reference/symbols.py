@@ -27,8 +27,19 @@ class SymbolSources:
         if not self._sources:
             return []
         given = {symbol for node in arguments for symbol, dim in _bare_symbols(node) if dim is None}
-        needed = {symbol for node in arguments for size in _sizes(node) for symbol in size.node.expr.free_symbols}
-        return [self._fetch(symbol) for symbol in sorted(needed - given, key=str) if symbol in self._sources]
+        missing = sorted(_symbols_in(arguments) - given, key=str)
+        return [self._fetch(symbol) for symbol in missing if symbol in self._sources]
+
+    def hidden_in(self, members: list[Node], outputs: list[Node]) -> list[Node]:
+        """The members that a region must return too, or symbols in its outputs' sizes would have no source."""
+        hidden = {symbol for symbol in _symbols_in(outputs) if symbol not in self._sources}
+        hidden -= {symbol for node in outputs for symbol, _ in _bare_symbols(node)}
+        makers: dict[Any, Node] = {}
+        for node in members if hidden else ():
+            for symbol, dim in _bare_symbols(node):
+                if symbol in hidden and (symbol not in makers or dim is None):
+                    makers[symbol] = node
+        return list(dict.fromkeys(makers.values()))
 
     def _fetch(self, symbol: Any) -> Node:
         node, dim = self._sources[symbol]
@@ -39,6 +50,10 @@ class SymbolSources:
         size.meta["val"] = node.meta["val"].shape[dim]
         self._sources[symbol] = size, None
         return size
+
+
+def _symbols_in(nodes: list[Node]) -> set[Any]:
+    return {symbol for node in nodes for size in _sizes(node) for symbol in size.node.expr.free_symbols}
 
 
 def _sizes(node: Node) -> Iterator[Any]:

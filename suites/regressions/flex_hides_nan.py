@@ -1,8 +1,8 @@
 """A NaN in a query must reach the output."""
 
 import torch
-from torch.nn.attention.flex_attention import flex_attention
 from torch.fx.traceback import annotate
+from torch.nn.attention.flex_attention import flex_attention
 
 MARK = {"compile_with_inductor": 0}
 

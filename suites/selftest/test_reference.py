@@ -113,3 +113,14 @@ def imported_by(package):
 def test_it_shares_no_code_with_the_checks():
     assert all(name.startswith("harness.reference") for name in imported_by("reference") if name.startswith("harness"))
     assert not any("reference" in name for name in imported_by("checks") | imported_by("run"))
+
+
+def test_a_region_gets_the_symbols_that_arose_inside_an_earlier_one():
+    def fn(x):
+        with annotate({"compile_with_inductor": {"inductor_region": 0}}):
+            joined = torch.cat([x[x > 0], x[x < 0]])
+        with annotate({"compile_with_inductor": {"inductor_region": 1}}):
+            return joined.sin()
+
+    config = {"torch._dynamo.config.capture_dynamic_output_shape_ops": True}
+    assert harness.check(fn, torch.randn(4, 4), compiler=REFERENCE, config=config).expect(forward=2).ok
