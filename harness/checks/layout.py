@@ -23,5 +23,7 @@ def check(seen: Observation) -> Iterator[Finding]:
 
 def _tracing_swaps_an_op(seen: Observation) -> bool:
     """A composite op may take another path when it is traced, and promises no strides across paths."""
+    if seen.watched_strides != seen.eager[0].strides:
+        return True  # it took that path for the eager log too
     traced = {ran.key.name for ran in seen.runs["trace"].log.ops}
     return any(op.live and not op.backward and op.key.name not in traced for op in seen.eager_log.ops)

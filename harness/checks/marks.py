@@ -64,7 +64,9 @@ def _judge(seen: Observation, twins: list[EagerOp], nodes: list[GraphOp], keys: 
             continue  # it ran in eager, which `_outside_graphs` judges
         # Tracing may drop a copy altogether, and then another copy of the same bits is no twin of it.
         if op.live and op.key.name != "clone" and op.marks is not None and op.marks not in carried:
-            yield _finding(seen, "merged", op, nodes[0], carried[0], twins)
+            # Of several nodes with these bits, one in a body is the likeliest to have lost its marks.
+            node, marks = max(zip(nodes, carried), key=lambda each: len(each[0].nodes))
+            yield _finding(seen, "merged", op, node, marks, twins)
             return
 
 

@@ -53,6 +53,7 @@ class Observation:
     eager: list[Result] = field(default_factory=list)
     bounds: list[Bound] = field(default_factory=list)
     eager_log: EagerLog = field(default_factory=lambda: EagerLog({}))
+    watched_strides: dict[str, tuple[int, ...]] = field(default_factory=dict)  # of the eager run that is logged
     control_flow: set[str] = field(default_factory=set)
     graph_breaks: list[str] = field(default_factory=list)  # Dynamo's reasons
     graphs: list[Graph] = field(default_factory=list)
@@ -110,6 +111,7 @@ class Observer:
         self._add_draw(Draw(), self._require_eager(lambda: self.call_eagerly(Draw())))
         seen.eager_log = EagerLog(self.case.state.module_names())
         logged = self._require_eager(lambda: self.call_eagerly(Draw(), seen.eager_log))
+        seen.watched_strides = logged.strides
         # Some ops take another path while they are watched, so only a plain run can convict the case.
         if first_difference(seen.eager[0].values(), logged.values()):
             again = self._require_eager(lambda: self.call_eagerly(Draw()))

@@ -17,14 +17,16 @@ def traits_of(seen: Observation) -> list[str]:
         traits.add(f"partitioner {settings.partitioner}")
     if settings.dynamic:
         traits.add("dynamic")
+    names = {op.key.name for op in seen.eager_log.ops}
     several = [op.key for op in seen.eager_log.ops if len(op.key.results) > 1 and not op.view]
     facts = {
         "graph break": seen.graph_breaks,
         "graph break in a mark": any("annotate escaped" in reason for reason in seen.graph_breaks),
         "gave up on a data-dependent number": any("_local_scalar_dense" in reason for reason in seen.graph_breaks),
         "called with a longer size": any(draw.grow for draw in seen.draws),
-        "uses log_sigmoid": any(op.key.name == "log_sigmoid_forward" for op in seen.eager_log.ops),
-        "tensor constant": any(op.key.name == "lift_fresh" for op in seen.eager_log.ops),
+        "uses log_sigmoid": "log_sigmoid_forward" in names,
+        "uses bernoulli": "bernoulli" in names,
+        "tensor constant": "lift_fresh" in names,
         "training": seen.eager[0].differentiable,
         "has twins": len({op.key for op in seen.eager_log.ops})
         < len({(op.key, str(op.marks)) for op in seen.eager_log.ops}),
