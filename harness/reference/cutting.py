@@ -1,8 +1,10 @@
 """Cutting annotated nodes out of a graph, each region into one `call_module`."""
 
+import contextlib
+import gc
 import itertools
 import operator
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Any
 
 import torch
@@ -53,8 +55,21 @@ def cut(gm: GraphModule, label_of: Labeller, block_of: Labeller = lambda node: N
     before = predecessors(gm)
     regions = partition(before, label_of, block_of)
     if regions:
-        calls += _Rebuild(gm).run(before, regions)
+        with _no_garbage_collection():
+            calls += _Rebuild(gm).run(before, regions)
     return calls
+
+
+@contextlib.contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """All that a rebuild makes stays alive, so collecting would only walk the growing heap again and again."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _cut_bodies(gm: GraphModule, label_of: Labeller, block_of: Labeller) -> list[tuple[Hashable, Node]]:

@@ -1,5 +1,6 @@
 """The private torch names that this package uses."""
 
+import functools
 import operator
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
@@ -34,7 +35,8 @@ def attribute(gm: torch.nn.Module | None, target: object) -> Any:
 
 
 def values_in(node: Node) -> list[Any]:
-    return torch.utils._pytree.tree_leaves(node.meta.get("val", node.meta.get("example_value")))
+    value = node.meta.get("val", node.meta.get("example_value"))
+    return [value] if isinstance(value, torch.Tensor) else torch.utils._pytree.tree_leaves(value)
 
 
 def storages(node: Node) -> set[int]:
@@ -46,11 +48,8 @@ def written_by(node: Node) -> list[Node]:
     """The arguments that an op writes to."""
     written: list[Any] = []
     if isinstance(node.target, OpOverload):
-        # Batch norm updates its running statistics, though its schema does not say so.
-        hidden = ("running_mean", "running_var") if node.target is torch.ops.aten.native_batch_norm.default else ()
-        for at, parameter in enumerate(node.target._schema.arguments):
-            if (parameter.alias_info and parameter.alias_info.is_write) or parameter.name in hidden:
-                written.append(node.args[at] if at < len(node.args) else node.kwargs.get(parameter.name))
+        for at, name in _written_parameters(node.target):
+            written.append(node.args[at] if at < len(node.args) else node.kwargs.get(name))
     elif node.op in ("call_function", "call_method"):  # a graph straight from Dynamo
         name = getattr(node.target, "__name__", str(node.target))
         in_place = name.endswith("_") and not name.endswith("__") and name not in ("and_", "or_", "not_")
@@ -60,7 +59,18 @@ def written_by(node: Node) -> list[Node]:
         if in_place or augmented or name == "setitem" or node.kwargs.get("inplace"):
             written += node.args[:1]
         written.append(node.kwargs.get("out"))
-    return [each for each in torch.utils._pytree.tree_leaves(written) if isinstance(each, Node)]
+    return [leaf for each in written for leaf in torch.utils._pytree.tree_leaves(each) if isinstance(leaf, Node)]
+
+
+@functools.cache
+def _written_parameters(op: OpOverload) -> list[tuple[int, str]]:
+    # Batch norm updates its running statistics, though its schema does not say so.
+    hidden = ("running_mean", "running_var") if op is torch.ops.aten.native_batch_norm.default else ()
+    return [
+        (at, parameter.name)
+        for at, parameter in enumerate(op._schema.arguments)
+        if (parameter.alias_info and parameter.alias_info.is_write) or parameter.name in hidden
+    ]
 
 
 def is_ordered(node: Node) -> bool:

@@ -1,6 +1,7 @@
 """The reference pass as a backend, and its cutting for other backends."""
 
 import ast
+import gc
 
 import pytest
 import torch
@@ -103,6 +104,18 @@ def test_cutting_keeps_ops_on_their_side_of_a_write_and_of_no_grad():
     got = torch.compile(fn, backend=lambda gm, _: cut_by_annotation(gm, "part"))(torch.ones(2), y)
     torch.testing.assert_close(got, expected)
     assert [each.requires_grad for each in got] == [True, False]
+
+
+@pytest.mark.parametrize("collecting", [True, False])
+def test_cutting_leaves_the_garbage_collector_as_it_was(collecting):
+    gm = torch.fx.symbolic_trace(lambda x: x.sin())
+    gm.graph.output_node().args[0].meta["custom"] = {"part": 0}
+    (gc.enable if collecting else gc.disable)()
+    try:
+        assert cut_by_annotation(gm, "part").graph.find_nodes(op="call_module")
+        assert gc.isenabled() == collecting
+    finally:
+        gc.enable()
 
 
 def imported_by(package):
