@@ -9,7 +9,7 @@ from harness.records import Finding
 from harness.run.calls import Leaves, Result
 from harness.run.observe import Observation
 from harness.run.same import identical
-from harness.run.shadow import FEW, MANY, Bound, as_float64, distance
+from harness.run.shadow import SAMPLES, Bound, as_float64, distance
 from harness.run.torch_api import inductor_config
 from harness.settings import TRACER_ONLY
 
@@ -110,7 +110,7 @@ def difference(name: str, expected: Any, got: Any, bound: Bound | None) -> Findi
     else:
         if _within_rounding(bound.eager[name], got):
             return None
-        for samples in (FEW, MANY):
+        for samples in SAMPLES:
             exact, allowed = bound.allowed(name, samples)
             if exact.shape != actual.shape:
                 return None  # the run without a pass has another shape, and is reported for it

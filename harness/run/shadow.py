@@ -19,8 +19,8 @@ from harness.run.trees import flat_tensors
 # How many times the measured spread a result may be off. Rounding a float32 through float16 is
 # about 4,000 times float32's own error.
 SLACK = 8
-# Noisy runs made at first, and at most before a difference is believed.
-FEW, MANY = 2, 24
+# Noisy runs are added in these steps until a difference is explained. After the last it is believed.
+SAMPLES = (2, 3, 4, 6, 8, 12, 16, 24)
 # Ops that round nothing.
 _EXACT = (
     *("clone", "copy", "cat", "stack", "neg", "abs", "where", "masked_fill", "relu", "maximum", "minimum", "flip"),
@@ -115,8 +115,8 @@ class Shadow(BodyWatchingMode, Watcher):
         info = torch.finfo(dtype)
         noise = torch.rand(value.shape, generator=self.noise, dtype=torch.float64, device="cpu").to(value.device)
         # Below the smallest normal number the spacing of floats stops shrinking.
-        size = value.abs().nan_to_num(0, 0, 0) + floor + info.tiny * (value != 0)
-        return value + (2 * noise - 1) * info.eps * size
+        size = value.abs().nan_to_num_(0, 0, 0).add_(floor).add_(info.tiny * (value != 0))
+        return value + noise.mul_(2).sub_(1).mul_(info.eps).mul_(size)  # in place, for the sake of large weights
 
 
 def _absolute_scale(name: str, operands: list[torch.Tensor]) -> float:
