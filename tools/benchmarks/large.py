@@ -9,6 +9,7 @@ from typing import Any
 from unittest import mock
 
 import torch
+from torch.fx._lazy_graph_module import _LazyGraphModule
 from torch.fx.passes.regional_inductor import _create_inductor_marked_regions
 
 import harness
@@ -85,7 +86,7 @@ def scaling(arguments: argparse.Namespace) -> dict[str, float]:
     }
 
 
-def _graph(nodes: int) -> torch.fx.GraphModule:
+def _graph(nodes: int, kind: type[torch.fx.GraphModule]) -> torch.fx.GraphModule:
     """A residual stream in which three ops of every four are marked."""
     graph, value = torch.fx.Graph(), torch.empty(4, device="meta")
     stream = last = graph.placeholder("x")
@@ -97,14 +98,18 @@ def _graph(nodes: int) -> torch.fx.GraphModule:
             last.meta["custom"] = MARK
         last.meta["val"] = value
     graph.output((last,))
-    return torch.fx.GraphModule({}, graph)
+    return kind({}, graph)
 
 
 def partitioning(arguments: argparse.Namespace) -> dict[str, float]:
-    """Each side finds the regions and cuts them into modules. Neither compiles."""
+    """Each side finds the regions and cuts them into modules. Neither compiles.
 
-    def seconds(cut: Callable[[Any], Any], nodes: int) -> float:
-        gm = _graph(nodes)
+    Torch's side leaves the outer graph's Python code to be generated later. Ours does so only for a lazy module,
+    which is what `torch.compile` gives a pass. The last figure charges ours alone for that code.
+    """
+
+    def seconds(cut: Callable[[Any], Any], nodes: int, kind: type[torch.fx.GraphModule] = _LazyGraphModule) -> float:
+        gm = _graph(nodes, kind)
         gc.collect()
         started = time.process_time()
         calls = cut(gm).graph.find_nodes(op="call_module")
@@ -116,10 +121,12 @@ def partitioning(arguments: argparse.Namespace) -> dict[str, float]:
 
     gc.freeze()  # or each full collection would walk all of torch
     small, large = (min(seconds(ours, nodes) for _ in range(3)) for nodes in (1600, 16000))
+    with_code = min(seconds(ours, 1600, torch.fx.GraphModule) for _ in range(3))
     theirs = seconds(_create_inductor_marked_regions, 1600)
     return {
         "partitioning_seconds_torch_1600": theirs,
         "partitioning_seconds_reference_1600": small,
         "partitioning_speedup_at_1600": theirs / small,
         "partitioning_growth_at_16000": large / small,
+        "partitioning_speedup_with_code_generation": theirs / with_code,
     }
