@@ -1,6 +1,7 @@
 """Making a failing program small."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from harness.program import edits
 from harness.program.model import Program
@@ -46,7 +47,11 @@ class Shrinker:
         self._attempt(edits.with_outputs(self.best, self.best.outputs))
         for start, size in _runs(lambda: len(self.best.outputs)):
             while start < len(outputs := self.best.outputs) and len(outputs) > size:
-                if not self._attempt(edits.with_outputs(self.best, outputs[:start] + outputs[start + size :])):
+                kept = outputs[:start] + outputs[start + size :]
+                ways = [edits.with_outputs(self.best, kept)]
+                if size == 1:  # the finding may need an op that no output does
+                    ways.append(replace(self.best, outputs=kept))
+                if not any(map(self._attempt, ways)):
                     break
 
     def _drop_steps(self) -> None:

@@ -12,7 +12,7 @@ from harness.campaign import plan
 from harness.generate.ops import OPS
 from harness.generate.programs import from_seed
 from harness.program.features import features_of, mark_shapes, placements_of
-from harness.program.model import Block
+from harness.program.model import Block, Input, Program, Step, Value
 from harness.run import calls, torch_api
 from harness.run.case import loaded
 from harness.settings import Flags, Job
@@ -116,6 +116,12 @@ def test_the_shrinker_gets_down_to_a_few_ops(placed):
     )
     smallest = Shrinker(largest, lambda program: placed in placements_of(program)).shrink()
     assert len(largest.steps()) > 20 and len(smallest.steps()) <= 4, smallest
+
+
+def test_the_shrinker_drops_outputs_beside_a_dead_op_that_it_must_keep():
+    x, y, dead = (Value(name, (4,), "float32") for name in ("x", "y", "dead"))
+    program = Program((Input(x), Input(y)), (Step("sin", "torch.sin({0})", ("x",), (dead,)),), ("x", "y"))
+    assert len(Shrinker(program, lambda each: "sin" in each.source).shrink().outputs) == 1
 
 
 def test_users_add_their_own_ops():

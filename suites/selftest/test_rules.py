@@ -20,6 +20,16 @@ def fn(x):
 def make_inputs():
     return torch.randn(4, 4).mT
 """
+# The eighth and ninth inputs of its region are the gradients of two outputs.
+TWO_TANGENTS = """
+import torch
+SETTINGS = {"entry": "make_fx"}
+def fn(x, y, *others):
+    with torch.fx.traceback.annotate({"compile_with_inductor": 0}):
+        return x.sin(), y.sin(), sum(others)
+def make_inputs():
+    return [torch.randn(4, requires_grad=number < 2) for number in range(7)]
+"""
 # The fault, a case that shows it, and the finding's rule, kind and stage.
 EXPECTED = [
     ("refuses_a_zero_dim_input", "zero_dim", "runs", "compiling raises", "pass"),
@@ -29,6 +39,7 @@ EXPECTED = [
     ("swaps_two_outputs", HOP_CASES / "side_branch.py", "values", "number", "pass"),
     ("rounds_gradients_through_float16", ONE_REGION, "gradients", "number", "pass"),
     ("lowers_cos_through_float16", REGRESSIONS / "gradient_accumulation.py", "gradients", "number", "inductor"),
+    ("misreads_the_ninth_input", "two_tangents", "gradients", "number", "pass"),
     ("draws_a_seed", ONE_REGION, "effects", "random state", "pass"),
     ("copies_views", "make_fx", "effects", "aliasing", "pass"),
     ("returns_contiguous_results", "strided", "layout", "strides", "pass"),
@@ -48,6 +59,7 @@ EXPECTED = [
 ]
 VARIANTS = {
     "strided": STRIDED,
+    "two_tangents": TWO_TANGENTS,
     "dynamic": STRIDED.replace(", x[1:]", " * x.shape[0]").replace(".mT", "") + "SETTINGS = {'dynamic': True}\n",
     "strided_not": STRIDED.replace(".mT", ""),
     "make_fx": STRIDED + "SETTINGS = {'entry': 'make_fx'}\n",
