@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, settings
 
 pytest_plugins = ["harness.plugin", "pytester"]
 
-# max_examples scales every generated test. Only the long run draws new programs each time.
+# max_examples scales every generated test. Only the long run draws new programs each time, unless a seed is given.
 _COMMON = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("quick", max_examples=10, derandomize=True, **_COMMON)
 settings.register_profile("standard", max_examples=100, derandomize=True, **_COMMON)
@@ -48,6 +48,14 @@ def tally(request):
     counts = Counter()
     yield counts
     request.node.user_properties.append(("tally", dict(counts)))
+
+
+@pytest.fixture
+def generated(request, flags, tally):
+    """Checks generated programs: see `suites.generated.Generated`."""
+    from suites.generated import Generated
+
+    return Generated(request.node.name, request.config.getoption("hypothesis_seed"), flags, tally)
 
 
 def pytest_runtest_logreport(report):

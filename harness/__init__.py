@@ -5,20 +5,20 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from harness.api import Report, check, check_case
-    from harness.errors import UsageError
+    from harness.core.errors import UsageError
+    from harness.core.findings import Finding
     from harness.generate.ops import Op
     from harness.generate.programs import programs
     from harness.program.model import Program
-    from harness.records import Finding
 
 __all__ = ["Finding", "Op", "Program", "Report", "UsageError", "check", "check_case", "programs"]
 
 _HOMES = {
-    "Finding": "records",
+    "Finding": "core.findings",
     "Op": "generate.ops",
     "Program": "program.model",
     "Report": "api",
-    "UsageError": "errors",
+    "UsageError": "core.errors",
     "check": "api",
     "check_case": "api",
     "programs": "generate.programs",

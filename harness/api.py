@@ -9,26 +9,21 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from harness.campaign.sandbox import Limits, Sandbox
-from harness.errors import UsageError
-from harness.files import write_file
+from harness.core.errors import UsageError
+from harness.core.files import write_file
+from harness.core.findings import Finding, Verdict
+from harness.core.names import Depth
+from harness.core.settings import TORCH_PASSES, Flags, Job, resolve
+from harness.core.text import plural
 from harness.program.model import Program
-from harness.records import Finding, Verdict
-from harness.report import printout, terminal
+from harness.report import terminal
 from harness.report.golden import assert_golden
-from harness.settings import TORCH_PASSES, Flags, Job, resolve
+from harness.report.printout import printout, summary
+from harness.report.regions import RegionInfo, regions_of
+from harness.sandbox.sandbox import Limits, Sandbox
 from harness.triage import known as known_findings
 from harness.triage.blame import blame
 from harness.triage.judge import judge
-
-
-@dataclass(frozen=True)
-class RegionInfo:
-    graph: str  # forward, backward or step
-    ops: list[str]
-    lines: list[str]
-    modules: list[str]
-    apart_because: str  # why it is not one with the region before
 
 
 @dataclass(repr=False)
@@ -53,20 +48,16 @@ class Report:
     @property
     def summary(self) -> str:
         """The graphs on one line, such as `sin [mul add] sin || cos mul [mul mul] cos mul`."""
-        return printout.summary(self.verdict)
+        return summary(self.verdict)
 
     @property
     def regions(self) -> list[RegionInfo]:
-        found = []
-        for graph in self.verdict.graphs:
-            for number, reason in zip(graph.regions_in_order(), terminal.reasons_apart(graph)):
-                ops = [graph.ops[index] for index in graph.regions[number].ops if graph.ops[index].kind == "tensor"]
-                lines, modules = (
-                    list(dict.fromkeys(filter(None, each)))
-                    for each in ([op.line for op in ops], [op.module for op in ops])
-                )
-                found.append(RegionInfo(graph.role, [op.target for op in ops], lines, modules, reason))
-        return found
+        return [region for graph in self.verdict.graphs for region in regions_of(graph)]
+
+    @property
+    def printout(self) -> str:
+        """Each graph before and after the pass: a golden's text, and one for `expecttest.assert_expected_inline`."""
+        return printout(self.verdict)
 
     def raise_for_findings(self, allow_known: bool = True) -> "Report":
         __tracebackhide__ = True
@@ -87,7 +78,7 @@ class Report:
         __tracebackhide__ = True
         counts = {"forward": forward, "backward": backward, "step": step}
         problems = [
-            f"expected {terminal.plural(count, f'{role} region')}, seen {self.verdict.count(role)}"
+            f"expected {plural(count, f'{role} region')}, seen {self.verdict.count(role)}"
             for role, count in counts.items()
             if count is not None and count != self.verdict.count(role)
         ]
@@ -104,13 +95,13 @@ class Report:
 
     def _places(self, name: str) -> set[bool]:
         """Whether each op that has this name, or ran in this module, is in a region."""
-        return {
-            op.index in home
-            for graph in self.verdict.graphs
-            for home in [graph.region_of()]
-            for op in graph.ops
-            if op.kind == "tensor" and (name == op.target or f"{op.module}.".startswith(f"{name}."))
-        }
+        places = set()
+        for graph in self.verdict.graphs:
+            home = graph.region_of()
+            for op in graph.ops:
+                if op.kind == "tensor" and (name == op.target or f"{op.module}.".startswith(f"{name}.")):
+                    places.add(op.index in home)
+        return places
 
     def assert_golden(self, path: str | Path) -> "Report":
         """Compare the graphs with a file, which EXPECTTEST_ACCEPT=1 writes."""
@@ -152,6 +143,7 @@ def check(
     Inputs whose names clash with the options go in `kwargs`. The model, its gradients, the random state and
     torch's settings are left as they were. Dynamo's cache is reset.
     """
+    import harness.run.compat  # noqa: F401  # refuses a torch that is too old, before anything trips over it
     from harness.examine import examine_case
     from harness.run.given import case_of, undisturbed
 
@@ -167,7 +159,7 @@ def check(
         verdict = examine_case(case)
         blame(verdict, lambda depth: examine_case(replace(case, settings=replace(settings, depth=depth))))
 
-        def with_torch_pass(depth: str) -> Verdict:
+        def with_torch_pass(depth: Depth) -> Verdict:
             theirs = replace(settings, compiler=TORCH_PASSES[settings.marking], depth=depth)
             return examine_case(case_of(fn, inputs, theirs, None))
 

@@ -9,8 +9,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from harness.errors import UsageError
-from harness.settings import DEPTHS, ENTRIES, TORCH_PASSES, Flags
+from harness.core.errors import UsageError
+from harness.core.names import DEPTHS, ENTRIES
+from harness.core.settings import TORCH_PASSES, Flags
 
 # Shared with the pytest plugin: flag, field of Flags, argparse's options.
 RUN_OPTIONS: list[tuple[str, str, dict[str, Any]]] = [
@@ -92,7 +93,13 @@ def parser() -> argparse.ArgumentParser:
 
     promote = commands.add_parser("promote", help="add a repro to the regression suite, with its golden")
     promote.add_argument("repro", type=Path, metavar="REPRO.py")
-    promote.add_argument("--name", required=True, help="the regression's name")
+    promote.add_argument("--name", help="the regression's name")
+    promote.add_argument(
+        "--style",
+        choices=("suite", "torch"),
+        default="suite",
+        help="torch: write nothing, and print a test method for torch's test_regional_inductor.py",
+    )
     promote.add_argument("--known", action="store_true", help="register its findings as a known finding too")
     promote.add_argument("--root", type=Path, default=Path(), metavar="DIR", help="the project that holds suites/ (.)")
     for flag, field, options in RUN_OPTIONS:

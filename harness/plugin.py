@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from harness.cli import RUN_OPTIONS
-from harness.settings import Flags
+from harness.core.settings import Flags
 
 if TYPE_CHECKING:
     from harness.api import Report

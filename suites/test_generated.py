@@ -4,17 +4,16 @@ from dataclasses import replace
 
 import pytest
 
-import harness
 from harness.api import shared_sandbox
 from harness.triage import known
-from suites.support import REFERENCE, check_programs, distinct, scaled
+from suites.support import REFERENCE
 
-# Pass, depth, shards, programs in each, and what the strategy is asked for.
+# Pass, depth, shards, programs in each, and what the generator is asked for.
 TRAINING = {"avoid": [["inference"], ["no_grad"], ["detach"]], "max_ops": 12}
 RUNS = [
     ("torch", "inductor", 6, 24, TRAINING),
     ("reference", "inductor", 3, 24, TRAINING),
-    ("torch", "partition", 6, 50, {"marking": None, "max_ops": 24}),
+    ("torch", "partition", 6, 50, {"max_ops": 24}),
     ("torch", "partition", 5, 50, {"entry": "make_fx"}),
     ("reference", "partition", 2, 50, {"max_ops": 24}),
     ("reference", "partition", 3, 50, {"entry": "make_fx"}),
@@ -27,14 +26,11 @@ SHARDS = {
 
 
 @pytest.mark.parametrize("shard", SHARDS)
-def test_generated_programs(shard, flags, tally):
+def test_generated_programs(shard, flags, generated):
     which, depth, count, options = SHARDS[shard]
+    options = dict(options)
     compiler = flags.compiler or (REFERENCE if which == "reference" else None)
+    entry = options.pop("entry", None)
+    flags = replace(flags, compiler=compiler, depth=flags.depth or depth, entry=flags.entry or entry)
     avoid = known.combinations_to_avoid(known.builtin(), shared_sandbox(flags.device).torch_version)
-    options = {**options, "avoid": [*options.get("avoid", ()), *avoid]}
-    if compiler:
-        options["marking"] = flags.given().get("marking", "annotate")
-    options.update({key: value for key, value in flags.given().items() if key in ("entry", "partitioner", "marking")})
-    programs = distinct(harness.programs(**options), scaled(count), shard)
-    checked = list(check_programs(programs, replace(flags, compiler=compiler, depth=flags.depth or depth), tally))
-    assert len(checked) >= 0.9 * len(programs) - 1, "too many programs were invalid"
+    generated.check(count, flags, avoid=[*options.pop("avoid", ()), *avoid], **options)

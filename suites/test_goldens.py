@@ -2,8 +2,8 @@
 
 import pytest
 
+from harness.core.versions import OLDEST, release
 from harness.report.golden import assert_golden, base_name
-from harness.versions import OLDEST, release
 from suites.support import HOP_CASES, REGRESSIONS, ROOT, report_on, torch_release, written
 
 GOLDEN = ROOT / "golden"

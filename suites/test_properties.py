@@ -6,16 +6,15 @@ from dataclasses import replace
 import pytest
 import torch
 
-import harness
+from harness.core.settings import Flags, Job
 from harness.program.edits import remarked
 from harness.run import calls
 from harness.run.case import loaded
+from harness.run.compat.dynamo import reset_compiler
 from harness.run.observe import Observer
 from harness.run.same import first_difference
-from harness.run.torch_api import reset_compiler
-from harness.settings import Job
 from harness.triage import known
-from suites.support import distinct, scaled
+from suites.support import scaled, some_programs
 
 
 def compiled_values(program, flags):
@@ -23,13 +22,13 @@ def compiled_values(program, flags):
         reset_compiler()
         observer = Observer(case)
         observer.prepare()
-        return observer.seen.runs["partition"].results[0].values(), sum(len(g.regions) for g in observer.seen.graphs)
+        return observer.runs["partition"].results[0].values(), sum(len(g.regions) for g in observer.recorder.graphs)
 
 
 def test_marking_nothing_everything_or_a_part_gives_the_same_values(flags):
     features = ["reduction", "matmul", "views", "broadcast", "several", "keywords", "strided", "checkpoint"]
-    strategy = harness.programs(features=features, entry="compile", partitioner="default", max_ops=12)
-    for program in distinct(strategy, scaled(8), "remarking"):
+    plain_flags = Flags(entry="compile", partitioner="default")
+    for program in some_programs(scaled(8), plain_flags, features=features, max_ops=12):
         coin = random.Random(program.source)
         choices = (lambda: False, lambda: True, lambda coin=coin: coin.random() < 0.5)
         (plain, none), (everything, some), (part, _) = (
@@ -56,10 +55,9 @@ def make_inputs():
 
 def ops_outside_regions(source):
     """Compile with torch's caches on and nothing watching the pass. Returns the ops that still run one by one."""
+    from torch._dynamo.backends.common import aot_autograd
     from torch._functorch._aot_autograd.schemas import SerializableAOTDispatchCompiler
     from torch._inductor.output_code import RegionalOutputCode
-
-    from harness.run.torch_api import aot_autograd
 
     with (
         loaded(Job(source)) as case,
@@ -68,9 +66,9 @@ def ops_outside_regions(source):
         reset_compiler()
         compiler = SerializableAOTDispatchCompiler(RegionalOutputCode, case.compiler)
         step = calls.calling(torch.compile(case.fn, backend=aot_autograd(fw_compiler=compiler)))
-        calls.call(case, step, calls.Draw())
+        calls.call(case, step, calls.Trial())
         with torch.profiler.profile() as profile:
-            calls.call(case, step, calls.Draw())
+            calls.call(case, step, calls.Trial())
     return {event.name.removeprefix("aten::") for event in profile.events()} & {"sin", "exp"}
 
 

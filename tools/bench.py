@@ -1,9 +1,10 @@
-"""Speed and memory, as ratios from one run: python tools/bench.py [throughput] [workers] [scaling] [partitioning]
+"""Speed and memory, as ratios from one run: python tools/bench.py [PART...]
 
 throughput    the same programs through the harness and through a plain loop, each on one core with empty caches
 workers       a campaign on two workers against one
 scaling       the harness's own time and memory on a 12-layer model, and at ten times the nodes
 partitioning  the reference pass's cutting against torch's
+shrinking     our shrinker against Hypothesis's, on planted faults
 """
 
 import argparse
@@ -13,7 +14,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from tools.benchmarks import large, throughput
+from tools.benchmarks import large, shrinking, throughput
 
 
 def main() -> None:
@@ -22,6 +23,7 @@ def main() -> None:
         "workers": throughput.two_workers,
         "scaling": large.scaling,
         "partitioning": large.partitioning,
+        "shrinking": shrinking.against_hypothesis,
     }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help="default: throughput")
@@ -34,7 +36,10 @@ def main() -> None:
     figures: dict[str, float] = {}
     for name in arguments.parts or ["throughput"]:
         figures |= {key: round(value, 3) for key, value in parts[name](arguments).items()}
-    print(json.dumps(figures) if arguments.json else "\n".join(f"{key:44} {value}" for key, value in figures.items()))
+    if arguments.json:
+        print(json.dumps(figures))
+    else:
+        print("\n".join(f"{key:44} {value}" for key, value in figures.items()))
 
 
 if __name__ == "__main__":

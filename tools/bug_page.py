@@ -29,10 +29,11 @@ def page() -> str:
             case = os.path.normpath(f"suites/regressions/{each.case}")
             facts = [
                 f"Cause: {each.cause}",
-                f"Stage `{each.stage}`, torch {', '.join(each.versions) or '2.13 to 2.16'}.",
+                f"Stage `{each.stage}`, torch {', '.join(map(str, each.versions)) or '2.13 to 2.16'}.",
             ]
             facts += [f"Case: [{case}](../{case}).", f"Reference pass: {each.reference}."]
-            facts += [f"Public report: <{each.report}>"] * bool(each.report)
+            if each.report:
+                facts.append(f"Public report: <{each.report}>")
             lines.append("\n".join([f"### {each.name}", "", each.symptom, "", *(f"- {fact}" for fact in facts), ""]))
     return "\n".join(lines)
 

@@ -2,6 +2,7 @@
 
 For each fault it prints whether `fuzz` found it, after how many programs and seconds, and how well triage did.
 Each repro is run in a process where importing the harness fails: with the fault, then with torch's pass.
+It must pass ruff too.
 """
 
 import argparse
@@ -44,6 +45,12 @@ def repro_exit_codes(repro: Path, name: str) -> list[int | None]:
     return [each.exitcode for each in runs]
 
 
+def lint_errors(repro: Path) -> str:
+    """Under this project's rules."""
+    words = [sys.executable, "-m", "ruff", "check", "--quiet", "--config", str(ROOT / "pyproject.toml"), str(repro)]
+    return subprocess.run(words, capture_output=True, text=True, check=False).stdout
+
+
 def score(fault: Fault, arguments: argparse.Namespace, folder: Path) -> dict[str, Any]:
     command = [sys.executable, "-m", "harness", "fuzz", "--json", "--pass", f"tools.faults:{fault.name}"]
     seconds = arguments.seconds * (5 if fault.depth == "inductor" else 1)  # shrinking waits for the C++ compiler
@@ -66,7 +73,7 @@ def score(fault: Fault, arguments: argparse.Namespace, folder: Path) -> dict[str
         "right_stage": all(each["stage"] == fault.stage for each in new if each["stage"]) and bool(first["stage"]),
         "ops": first["ops"],
         "lines": len(repro.read_text().splitlines()),
-        "repro_works": faulty != 0 and sound == 0,
+        "repro_works": faulty != 0 and sound == 0 and not lint_errors(repro),
     }
 
 
@@ -103,14 +110,16 @@ def main() -> int:
             line += f", {row['seconds']:5.1f} s"
             if row["found"]:
                 line += f"  {row['check']:9} {row['groups']} group(s), {row['ops']:2} ops, {row['lines']} lines"
-                line += "  WRONG STAGE" * (not row["right_stage"]) + "  BAD REPRO" * (not row["repro_works"])
+                if not row["right_stage"]:
+                    line += "  WRONG STAGE"
+                if not row["repro_works"]:
+                    line += "  BAD REPRO"
             print(line, file=sys.stderr if arguments.json else sys.stdout, flush=True)
     summary = totals(rows)
-    print(
-        json.dumps({**summary, "faults": rows})
-        if arguments.json
-        else "\n".join(f"{k}: {v}" for k, v in summary.items())
-    )
+    if arguments.json:
+        print(json.dumps({**summary, "faults": rows}))
+    else:
+        print("\n".join(f"{key}: {value}" for key, value in summary.items()))
     return int(not all(each["found"] for each in rows))
 
 

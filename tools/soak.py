@@ -25,7 +25,8 @@ def sample(command: psutil.Process, out: Path, scratch: Path) -> list[float]:
     workers = [0.0]
     for each in command.children(recursive=True):
         with contextlib.suppress(psutil.Error):
-            workers += [each.memory_info().rss / 2**20] * ("python" in each.name())
+            if "python" in each.name():
+                workers.append(each.memory_info().rss / 2**20)
     return [command.memory_info().rss / 2**20, max(workers), disk_megabytes(scratch), disk_megabytes(out)]
 
 

@@ -11,8 +11,8 @@ ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 
 from harness.campaign import plan  # noqa: E402
-from harness.campaign.sandbox import Limits, Sandbox  # noqa: E402
-from harness.settings import Flags, Job  # noqa: E402
+from harness.core.settings import Flags, Job  # noqa: E402
+from harness.sandbox.sandbox import Limits, Sandbox  # noqa: E402
 from harness.triage import known  # noqa: E402
 
 FILES = (
@@ -30,7 +30,7 @@ def measure(jobs: list[Job]) -> Iterator[tuple[str, str, int, list[int]]]:
     import coverage
     import torch
 
-    from harness.campaign.worker import examine_each
+    from harness.sandbox.worker import examine_each
 
     paths = {name: Path(torch.__file__).parent / name for name in FILES}
     recorder = coverage.Coverage(data_file=None, include=[*map(str, paths.values())], config_file=False)

@@ -13,14 +13,16 @@ from harness.campaign.cluster import ClusterPool
 from harness.campaign.investigate import Investigation
 from harness.campaign.plan import Planned
 from harness.campaign.pool import LocalPool, Outcomes
-from harness.campaign.sandbox import OutOfTime
-from harness.campaign.store import Progress, Store
-from harness.errors import UsageError
+from harness.campaign.store import Store
+from harness.core.campaigns import Group, Progress
+from harness.core.errors import UsageError
+from harness.core.findings import Finding, Verdict
+from harness.core.names import Depth
+from harness.core.settings import Job
 from harness.program.features import features_of, pairs_of
-from harness.records import Finding, Verdict
-from harness.settings import Job
+from harness.sandbox.sandbox import OutOfTime
 from harness.triage.blame import evident_stage
-from harness.triage.groups import Group, present_in, same_cause, symptom_of
+from harness.triage.groups import present_in, same_cause, symptom_of
 from harness.triage.known import KnownFinding, combinations_to_avoid
 
 # After --seconds no batch is waited for. Triage of what is already found may go on this much longer.
@@ -77,7 +79,7 @@ class Campaign:
     def _try_the_flags(self) -> None:
         """A bad --pass or --device, or no C++ compiler, is one error now and not a thousand discards."""
         with self.pool.borrowed() as sandbox:
-            for outcome in sandbox.run("harness.campaign.worker:settings_of", Job(_EMPTY_CASE, self.progress.flags)):
+            for outcome in sandbox.run("harness.sandbox.worker:settings_of", Job(_EMPTY_CASE, self.progress.flags)):
                 if isinstance(outcome, UsageError):
                     raise outcome
 
@@ -88,7 +90,7 @@ class Campaign:
         running: deque[tuple[list[Planned], concurrent.futures.Future[Outcomes]]] = deque()
 
         def submit(batch: list[Planned]) -> None:
-            running.append((batch, self.pool.submit([each.job for each in batch], self.known)))
+            running.append((batch, self.pool.submit(plan.jobs_of(batch), self.known)))
 
         while stop is None or progress.programs < stop:
             ahead = _BATCHES_AHEAD * self.pool.workers
@@ -116,7 +118,7 @@ class Campaign:
             firsts = {each.known: each for each in reversed(outcome.findings)}
             hit = [self._group_for(finding, outcome, planned) for finding in firsts.values()]
             progress.regions += outcome.count()
-            progress.through_inductor += planned.job.flags.depth == "inductor"
+            progress.through_inductor += planned.job.flags.depth == Depth.INDUCTOR
             for pair in map(" ".join, pairs_of(features_of(planned.program))):
                 progress.pairs[pair] = progress.pairs.get(pair, 0) + 1
         else:

@@ -10,9 +10,9 @@ from concurrent.futures import Future
 from typing import Any
 
 from harness.campaign.pool import Outcomes, run_batch
-from harness.campaign.sandbox import Limits, Sandbox
-from harness.errors import UsageError, describe
-from harness.settings import Job
+from harness.core.errors import UsageError, describe
+from harness.core.settings import Job
+from harness.sandbox.sandbox import Limits, Sandbox
 from harness.triage.known import KnownFinding
 
 _of_this_thread = threading.local()

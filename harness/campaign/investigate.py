@@ -3,13 +3,15 @@
 import contextlib
 from dataclasses import replace
 
-from harness.campaign.sandbox import OutOfTime, Sandbox
-from harness.errors import UsageError
+from harness.core.campaigns import Group
+from harness.core.errors import UsageError
+from harness.core.findings import Finding, Verdict
+from harness.core.names import Depth
+from harness.core.settings import Job
 from harness.program.model import Program
-from harness.records import Finding, Verdict
-from harness.settings import Job
+from harness.sandbox.sandbox import OutOfTime, Sandbox
 from harness.triage.blame import at_depth, blame
-from harness.triage.groups import Group, essentials_of, symptom_of
+from harness.triage.groups import essentials_of, symptom_of
 from harness.triage.judge import name_known, with_torch_pass
 from harness.triage.known import KnownFinding
 from harness.triage.shrink import Shrinker
@@ -38,9 +40,9 @@ class Investigation:
     def _holds_without_inductor(self) -> bool:
         """What showed before Inductor's code ran seldom needs it, and then no later run builds kernels."""
         job = self.job
-        if job.flags.depth != "inductor" or self.group.finding.depth == "inductor":
+        if job.flags.depth != Depth.INDUCTOR or self.group.finding.depth == Depth.INDUCTOR:
             return False
-        self.job = at_depth(job, "partition")
+        self.job = at_depth(job, Depth.PARTITION)
         if not (holds := self._holds_afresh(self.program)):
             self.job = job
         return holds
@@ -91,11 +93,11 @@ class Investigation:
 
     def _torch_pass_stays_clean(self, job: Job, verdict: Verdict) -> bool:
         """Once torch's pass has nothing against a program, shrinking keeps it so. The repro then passes with it."""
-        if verdict.settings.uses_torch_pass or self.group.finding.depth != "partition":
+        if verdict.settings.uses_torch_pass or self.group.finding.depth != Depth.PARTITION:
             self._clean = True
             return True
-        theirs = self.sandbox.examine(with_torch_pass(job, verdict, "partition"))
-        clean, was_clean = not any(each.depth == "partition" for each in theirs.findings), self._clean
+        theirs = self.sandbox.examine(with_torch_pass(job, verdict, Depth.PARTITION))
+        clean, was_clean = not any(each.depth == Depth.PARTITION for each in theirs.findings), self._clean
         self._clean |= clean
         return clean or not was_clean
 
@@ -108,7 +110,7 @@ def same_finding(verdict: Verdict, group: Group) -> Finding | None:
             each
             for each in verdict.findings
             if (symptom_of(each), each.known) == (group.symptom, wanted.known)
-            and (each.check, each.details.get("where")) == (wanted.check, wanted.details.get("where"))
+            and (each.check, each.where) == (wanted.check, wanted.where)
         ),
         None,
     )

@@ -1,14 +1,18 @@
-"""Which programs a campaign runs. It follows from the seed alone, so any number of workers gives the same."""
+"""Which programs a campaign or the suite runs.
+
+It follows from the seed alone, so any number of workers gives the same, and a campaign can resume anywhere.
+"""
 
 import itertools
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
+from harness.core.names import Depth
+from harness.core.settings import Flags, Job
 from harness.generate.programs import MAX_OPS, from_seed
 from harness.program.features import features_of, mark_shapes, pairs_of, placements_of
 from harness.program.model import Program
-from harness.settings import Flags, Job
 
 BATCH = 12  # programs that share a fresh worker, and one call of the C++ compiler
 # A fresh worker's caches are cold, so a campaign that has run for a while takes longer batches.
@@ -29,7 +33,14 @@ class Planned:
 
 
 def batches(
-    seed: int, flags: Flags, avoid: list[list[str]], start: int = 0, stop: int | None = None, max_ops: int = MAX_OPS
+    seed: int | str,
+    flags: Flags,
+    avoid: list[list[str]],
+    start: int = 0,
+    stop: int | None = None,
+    max_ops: int = MAX_OPS,
+    features: Collection[str] | None = None,
+    always: Collection[str] = (),
 ) -> Iterator[list[Planned]]:
     """From the batch that holds program `start`."""
     reached: Counter[object] = Counter()
@@ -39,8 +50,11 @@ def batches(
             reached.clear()
         depth = _depth(index, flags)
         # Only Inductor can miss a symbol, so more of its programs have sizes that depend on data.
-        always = ["data_dependent"] if depth == "inductor" and index % 6 == 0 and not flags.depth else []
-        candidates = [from_seed(f"{seed}/{index}/{n}", flags, avoid, always, max_ops) for n in range(CANDIDATES)]
+        needed = [*always]
+        if depth == Depth.INDUCTOR and index % 6 == 0 and not flags.depth:
+            needed.append("data_dependent")
+        seeds = [f"{seed}/{index}/{number}" for number in range(CANDIDATES)]
+        candidates = [from_seed(each, flags, avoid, needed, max_ops, features) for each in seeds]
         rated = [(_traits(each), each) for each in candidates]
         traits, program = max(rated, key=lambda each: _novelty(each[0], each[1], reached))
         reached.update(traits)
@@ -52,18 +66,24 @@ def batches(
             batch = []
 
 
+def jobs_of(batch: list[Planned]) -> list[Job]:
+    return [each.job for each in batch]
+
+
 def _depth(index: int, flags: Flags) -> str:
-    return flags.depth or ("inductor" if index // BATCH % INDUCTOR_EVERY == 3 else "partition")
+    return flags.depth or (Depth.INDUCTOR if index // BATCH % INDUCTOR_EVERY == 3 else Depth.PARTITION)
 
 
 def _traits(program: Program) -> list[object]:
-    shapes = {tuple(count.bit_length() for count in shape) for shape in mark_shapes(program)}
+    shapes = {tuple(map(int.bit_length, shape)) for shape in mark_shapes(program)}
     return [*pairs_of(features_of(program)), *sorted(placements_of(program)), *sorted(shapes)]
 
 
 def _novelty(traits: list[object], program: Program, reached: Counter[object]) -> float:
     """What is new in a program, for what it costs to run."""
     settings = dict(program.settings)
-    cost_of_an_op = 0.5 if settings.get("entry") == "make_fx" else 2 if settings.get("dynamic") else 1
+    cost_of_an_op = 2.0 if settings.get("dynamic") else 1.0
+    if settings.get("entry") == "make_fx":
+        cost_of_an_op = 0.5
     cost = 10 + sum(6 if step.op in _SLOW else cost_of_an_op for step in program.steps())
     return sum(1 / (1 + reached[each]) for each in traits) ** 0.4 / cost

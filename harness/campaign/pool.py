@@ -5,12 +5,13 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from harness.campaign.sandbox import Limits, Sandbox
-from harness.errors import UsageError
-from harness.records import Verdict
-from harness.settings import Job
+from harness.core.errors import UsageError
+from harness.core.findings import Verdict
+from harness.core.names import Depth
+from harness.core.settings import Job
+from harness.sandbox.sandbox import Limits, Sandbox
 from harness.triage.judge import name_known
-from harness.triage.known import KnownFinding
+from harness.triage.known import KnownFinding, needs_confirming
 
 Outcomes = list[Verdict | UsageError]
 
@@ -18,7 +19,12 @@ Outcomes = list[Verdict | UsageError]
 def run_batch(sandbox: Sandbox, jobs: list[Job], known: Sequence[KnownFinding] = ()) -> Outcomes:
     """In a fresh worker, so that what a batch finds does not depend on where it ran."""
     sandbox.restart()
-    outcomes = sandbox.examine_many(jobs, together=jobs[0].flags.depth == "inductor", stop_early=True, known=known)
+    outcomes = sandbox.examine_many(
+        jobs,
+        together=jobs[0].flags.depth == Depth.INDUCTOR,
+        stop_early=True,
+        needs_confirming=lambda verdict: needs_confirming(verdict, known),
+    )
     for job, outcome in zip(jobs, outcomes):
         if isinstance(outcome, Verdict):
             name_known(outcome, job, sandbox.examine, list(known))

@@ -1,46 +1,23 @@
 """A campaign's folder. Every file is replaced whole, so a kill or a full disk loses nothing that was written."""
 
 import dataclasses
+import enum
 import fcntl
 import json
 import os
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from harness.errors import UsageError
-from harness.files import require_writable, write_file
-from harness.generate.programs import MAX_OPS
-from harness.records import Finding, Graph, Op, Region, Request, Verdict
-from harness.settings import Flags, Settings
-from harness.triage.groups import Group
-from harness.triage.repro import issue_markdown, repro_source
+import dacite
+
+from harness.core.campaigns import Group, Progress
+from harness.core.errors import UsageError
+from harness.core.files import require_writable, write_file
+from harness.core.findings import Finding, Raised, WrongValue
+from harness.repro.folder import write_repro
 
 FORMAT = 1
-
-
-@dataclass
-class Progress:
-    seed: int
-    flags: Flags
-    torch_version: str
-    uses_known: bool = True
-    max_ops: int = MAX_OPS
-    programs: int = 0  # all before this index are done
-    through_inductor: int = 0
-    discarded: int = 0
-    last_discard: str = ""
-    regions: int = 0
-    seconds: float = 0.0
-    pairs: dict[str, int] = field(default_factory=dict)  # "first second": programs with both features
-    counts: dict[str, int] = field(default_factory=dict)  # of each group
-
-
-def write_repro(folder: Path, case: str, finding: Finding, verdict: Verdict, siblings: Path | None = None) -> None:
-    repro = repro_source(case, finding, verdict, siblings)
-    write_file(folder / "repro.py", repro)
-    write_file(folder / "issue.md", issue_markdown(repro, finding, verdict))
-    finding.repro = str((folder / "repro.py").resolve())
+T = TypeVar("T")
 
 
 class Store:
@@ -60,11 +37,10 @@ class Store:
     def load(self) -> tuple[Progress | None, list[Group]]:
         if not (self.folder / "campaign.json").exists():
             return None, []
-        progress = _read(
-            self.folder / "campaign.json", lambda data: Progress(**{**data, "flags": Flags(**data["flags"])})
-        )
-        groups = [_read(path, _group) for path in self.folder.glob("findings/*/finding.json")]
+        progress = _read(self.folder / "campaign.json", Progress)
+        groups = [_read(path, Group) for path in self.folder.glob("findings/*/finding.json")]
         for group in groups:
+            _type_details(group.finding)
             group.count = progress.counts.get(group.name, 0)
             if group.finding.repro:  # the folder may have been moved
                 group.finding.repro = str(self.folder / "findings" / group.name / "repro.py")
@@ -94,39 +70,23 @@ def _write(path: Path, record: Any) -> None:
     write_file(path, json.dumps({"format": FORMAT, **dataclasses.asdict(record)}, default=plain))
 
 
-def _read(path: Path, build: Any) -> Any:
+def _read(path: Path, kind: type[T]) -> T:
     try:
         data = json.loads(path.read_text(encoding="utf-8"))
         if (version := data.pop("format")) != FORMAT:
             raise UsageError(f"{path} has format {version}; this release reads {FORMAT}.")
-        return build(data)
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        return dacite.from_dict(kind, data, dacite.Config(cast=[enum.Enum, tuple, set], strict=True))
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, dacite.DaciteError) as error:
         raise UsageError(f"{path} is not a campaign file ({error}). Choose another --out.") from None
 
 
-def _group(data: dict[str, Any]) -> Group:
-    verdict = data["verdict"]
-    verdict.update(
-        settings=Settings(**verdict["settings"]),
-        findings=[_finding(each) for each in verdict["findings"]],
-        graphs=[_graph(each) for each in verdict["graphs"]],
-    )
-    return Group(**{**data, "finding": _finding(data["finding"]), "verdict": Verdict(**verdict)})
-
-
-def _finding(data: dict[str, Any]) -> Finding:
-    details = {key: tuple(value) if isinstance(value, list) else value for key, value in data["details"].items()}
-    return Finding(**{**data, "ops": [tuple(each) for each in data["ops"]], "details": details})
-
-
-def _graph(data: dict[str, Any]) -> Graph:
-    def op(each: dict[str, Any]) -> Op:
-        requests = {key: _request(each[key]) for key in ("request", "made_by")}
-        return Op(**{**each, **requests, **{key: tuple(each[key]) for key in ("inputs", "reads", "writes")}})
-
-    sets = {key: set(data[key]) for key in ("left_outside", "lines")}
-    return Graph(**{**data, **sets, "ops": [*map(op, data["ops"])], "regions": [Region(**r) for r in data["regions"]]})
-
-
-def _request(data: dict[str, Any] | None) -> Request | None:
-    return Request(data["region_id"], tuple(map(tuple, data["configs"]))) if data else None
+def _type_details(finding: Finding) -> None:
+    """The first release kept in `details` what now has fields of its own."""
+    details = finding.details
+    finding.line = finding.line or details.get("line", "")
+    finding.first_region = finding.first_region or details.get("first", "")
+    if "traceback" in details and not finding.raised:
+        finding.raised = Raised(details["traceback"], details.get("where", ""), details.get("call", 0))
+    if "name" in details and not (finding.value or finding.probe):
+        index = tuple(details["index"]) if "index" in details else None
+        finding.value = WrongValue(details["name"], details.get("call", 0), index, details.get("allowed", 0.0))

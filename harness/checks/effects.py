@@ -1,25 +1,64 @@
-"""Writes to inputs and buffers, aliasing between results, and the random state afterwards match eager."""
+"""Writes to inputs, buffers and containers, aliasing between results, and the random state afterwards match eager."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from harness.checks.compare import baselines, compare, draws_differ
-from harness.records import Finding
-from harness.run.observe import Observation
+import torch
+
+from harness.checks import Outcome, rule
+from harness.core.findings import Finding, Skipped
+from harness.core.names import Depth
+from harness.core.recipe import Probe
+from harness.oracle.compare import baselines, compare, draws_differ, kinds_about
+from harness.repro.running import Run
+from harness.repro.trees import tensors_in
+from harness.run.observation import Observation
 from harness.run.same import identical
 
+KINDS = {
+    **kinds_about("mutated inputs or buffers"),
+    "aliasing": "Aliasing between inputs and outputs differs from eager",
+    "random state": "The RNG state after a call differs from eager",
+}
 
-def check(seen: Observation) -> Iterator[Finding]:
-    yield from compare(seen, "effects", lambda result: result.written)
-    for depth, before, result in baselines(seen):
+
+@rule(KINDS, rank=70)
+def check(observed: Observation) -> Iterator[Outcome]:
+    yield from compare(observed, "effects", lambda result: result.written)
+    if observed.entry.replays_side_effects:
+        yield from compare(observed, "effects", lambda result: result.stored)
+    elif stored := observed.eager[0].result.stored:
+        yield Skipped("effects", f"not applied to {next(iter(stored))}, because {observed.settings.entry} drops it.")
+    for depth, before, result in baselines(observed):
         if before.aliases != result.aliases:
-            expected, got = (_groups(each.aliases) for each in (before, result))
-            yield Finding("effects", "aliasing", depth, "Other results share memory.", expected, got)
-        if depth == "inductor" and draws_differ(seen):
+            expected, got = _groups(before.aliases), _groups(result.aliases)
+            probe = Probe.of(assert_same_aliasing, backward=False)
+            yield Finding("effects", "aliasing", depth, "Other results share memory.", expected, got, probe=probe)
+        if depth == Depth.INDUCTOR and draws_differ(observed):
             continue
         if not all(map(identical, before.random_state, result.random_state)):
-            message = "The random state afterwards differs."
-            yield Finding("effects", "random state", depth, message, "eager's state", "another state")
+            message, probe = "The random state afterwards differs.", Probe.of(assert_same_rng_state)
+            yield Finding("effects", "random state", depth, message, "eager's state", "another state", probe=probe)
 
 
 def _groups(aliases: list[list[str]]) -> str:
     return "; ".join(" and ".join(names) for names in aliases) or "none shared"
+
+
+def assert_same_aliasing(baseline: Run, compiled: Run, state: Sequence[torch.Tensor]) -> None:
+    def first_with_the_same_storage(run: Run) -> list[int]:
+        results = run(0)
+        tensors = tensors_in([results["inputs"], results["outputs"], state])
+        addresses = [tensor.untyped_storage().data_ptr() for tensor in tensors if tensor.numel()]
+        return [addresses.index(address) for address in addresses]
+
+    expected = first_with_the_same_storage(baseline)
+    got = first_with_the_same_storage(compiled)
+    assert got == expected, f"expected {expected}, got {got}"
+
+
+def assert_same_rng_state(baseline: Run, compiled: Run) -> None:
+    baseline(0)
+    expected = torch.rand(3)
+    compiled(0)
+    got = torch.rand(3)
+    assert torch.equal(got, expected), f"expected the next random numbers to be {expected}, got {got}"

@@ -1,20 +1,32 @@
-"""Every input's and parameter's gradient matches eager under random cotangents. None is not zero."""
+"""Every input's and parameter's gradient matches eager under random tangents. None is not zero."""
 
 from collections.abc import Iterator
 
-from harness.checks.compare import baselines, compare, note
-from harness.records import Finding
-from harness.run.observe import Observation
+from harness.checks import Outcome, rule
+from harness.core.findings import Finding, Skipped
+from harness.core.names import Depth
+from harness.core.recipe import Probe
+from harness.oracle.compare import baselines, compare, kinds_about
+from harness.repro.running import Run
+from harness.run.observation import Observation
 
 
-def check(seen: Observation) -> Iterator[Finding]:
-    if not seen.eager[0].differentiable:
-        note(seen, "gradients: not applied, because no output requires one.")
-    for depth, before, result in baselines(seen):
-        # make_fx returns gradients, not outputs to take them from. Torch's control flow counts all branches.
-        exempt = seen.settings.entry == "make_fx" or (depth == "trace" and seen.control_flow)
+@rule({**kinds_about("gradients"), "requires grad": "`requires_grad` of an output differs from eager"}, rank=60)
+def check(observed: Observation) -> Iterator[Outcome]:
+    if not observed.eager[0].result.differentiable:
+        yield Skipped("gradients", "not applied, because no output requires one.")
+    for depth, before, result in baselines(observed):
+        # A whole step returns gradients, not outputs to take them from. Torch's control flow counts all branches.
+        exempt = observed.entry.whole_step or (depth == Depth.TRACE and observed.control_flow)
         if not exempt and before.differentiable != result.differentiable:
             expected, got = (", ".join(each.differentiable) or "none" for each in (before, result))
-            yield Finding("gradients", "requires grad", depth, "Other outputs require a gradient.", expected, got)
+            message, probe = "Other outputs require a gradient.", Probe.of(assert_same_requires_grad, backward=False)
+            yield Finding("gradients", "requires grad", depth, message, expected, got, probe=probe)
             return
-    yield from compare(seen, "gradients", lambda result: result.gradients)
+    yield from compare(observed, "gradients", lambda result: result.gradients)
+
+
+def assert_same_requires_grad(baseline: Run, compiled: Run) -> None:
+    expected = [getattr(output, "requires_grad", False) for output in baseline(0)["outputs"]]
+    got = [getattr(output, "requires_grad", False) for output in compiled(0)["outputs"]]
+    assert got == expected, f"expected {expected}, got {got}"

@@ -2,24 +2,21 @@
 
 from collections.abc import Iterator
 
-from harness.records import Finding
-from harness.run.observe import Failure, Observation
+from harness.checks import Outcome, rule
+from harness.oracle.failures import finding_for
+from harness.run.observation import Observation
+
+KINDS = {
+    "raises": "A program that runs in eager raises",
+    "compiling raises": "Compiling a region raises",
+    "crash": "The process crashes",
+    "hang": "The process hangs",
+    "memory": "The process takes all the memory",
+}
 
 
-def check(seen: Observation) -> Iterator[Finding]:
-    for depth, run in seen.runs.items():
-        if run.failure and (run.failure.call == 0 or run.failure.compiling):
-            yield raised("runs", run.failure, depth)
-
-
-def raised(check: str, failure: Failure, depth: str) -> Finding:
-    doing = "Compiling" if failure.compiling else "The program" if failure.call == 0 else "A later call"
-    return Finding(
-        check,
-        "compiling raises" if failure.compiling else "raises",
-        depth,
-        f"{doing} raised in {failure.where}.",
-        "no exception, as in eager",
-        failure.error,
-        details={"traceback": failure.traceback, "where": failure.where, "call": failure.call},
-    )
+@rule(KINDS, rank=40)
+def check(observed: Observation) -> Iterator[Outcome]:
+    for depth, run in observed.runs.items():
+        if run.failure and (run.failure.raised.call == 0 or run.failure.compiling):
+            yield finding_for("runs", run.failure, depth)

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from harness.checks.compare import compare
-from harness.records import Finding
-from harness.run.observe import Observation
+from harness.checks import Outcome, rule
+from harness.oracle.compare import compare, kinds_about
+from harness.run.observation import Observation
 
 
-def check(seen: Observation) -> Iterator[Finding]:
-    yield from compare(seen, "values", lambda result: result.outputs)
+@rule(kinds_about("outputs"), rank=50)
+def check(observed: Observation) -> Iterator[Outcome]:
+    yield from compare(observed, "values", lambda result: result.outputs)

@@ -4,16 +4,16 @@ import argparse
 import re
 from pathlib import Path
 
-from harness.campaign.sandbox import Sandbox
-from harness.campaign.store import write_repro
 from harness.cli import flags_of
 from harness.commands.common import known_findings, limits_of, show
-from harness.errors import UsageError
-from harness.files import require_writable, write_file
-from harness.records import Verdict
+from harness.core.errors import UsageError
+from harness.core.files import require_writable, write_file
+from harness.core.findings import Verdict
+from harness.core.settings import Job
 from harness.report.as_json import check_json
 from harness.report.terminal import command_for, verdict_text
-from harness.settings import Job
+from harness.repro.folder import write_repro
+from harness.sandbox.sandbox import Sandbox
 from harness.triage.judge import judge
 
 

@@ -4,7 +4,7 @@ import argparse
 import json
 from typing import Any
 
-from harness.campaign.sandbox import Limits
+from harness.sandbox.sandbox import Limits
 from harness.triage import known
 
 

@@ -10,15 +10,17 @@ from pathlib import Path
 from typing import Any
 
 from harness.campaign import plan
-from harness.campaign.sandbox import Sandbox
 from harness.cli import flags_of
 from harness.commands.common import known_findings, limits_of, show
-from harness.errors import UsageError
-from harness.records import Finding, Verdict
+from harness.core.errors import UsageError
+from harness.core.findings import Finding, Verdict
+from harness.core.names import Depth
+from harness.core.settings import Flags, Job
+from harness.core.text import plural
+from harness.core.traits import Trait
 from harness.report.as_json import FORMAT, finding_json
 from harness.report.printout import summary
-from harness.report.terminal import plural
-from harness.settings import Flags, Job
+from harness.sandbox.sandbox import Sandbox
 from harness.triage.judge import judge
 
 
@@ -65,26 +67,26 @@ def _interpreter(name: str) -> str:
 
 def _generated(arguments: argparse.Namespace, flags: Flags) -> Iterator[tuple[str, Job]]:
     if arguments.seed is not None:
-        for batch in plan.batches(
-            arguments.seed, replace(flags, depth=flags.depth or "partition"), [], 0, arguments.programs
-        ):
+        flags = replace(flags, depth=flags.depth or Depth.PARTITION)
+        for batch in plan.batches(arguments.seed, flags, [], 0, arguments.programs):
             yield from ((f"program {each.index}", each.job) for each in batch)
 
 
 def _only_in(ours: Verdict, theirs: Verdict) -> list[Finding]:
     def key(finding: Finding) -> tuple[object, ...]:
-        return finding.check, finding.kind, finding.stage, "backward" in finding.traits
+        return finding.check, finding.kind, finding.stage, Trait.BACKWARD in finding.traits
 
     shared = set(map(key, theirs.findings))
     return [each for each in ours.findings if key(each) not in shared]
 
 
 def _regions(verdict: Verdict) -> list[tuple[str, list[str]]]:
-    return sorted(
-        (graph.role, sorted(op.target for op in ops if op.kind == "tensor" and op.target != "detach"))
-        for graph in verdict.graphs
-        for ops in ([graph.ops[index] for index in region.ops] for region in graph.regions)
-    )
+    regions = []
+    for graph in verdict.graphs:
+        for number in range(len(graph.regions)):
+            names = [op.target for op in graph.tensor_ops_in(number) if op.target != "detach"]
+            regions.append((graph.role, sorted(names)))
+    return sorted(regions)
 
 
 def _text(versions: list[str], programs: int, changes: dict[str, list[dict[str, Any]]]) -> str:
@@ -99,6 +101,7 @@ def _text(versions: list[str], programs: int, changes: dict[str, list[dict[str, 
                 ]
             else:
                 lines.append(f"{change}: {each['case']}: {each['check']}: {each['message']} Seen: {each['seen']}")
-            lines += [f"    | {line}" for line in each.get("source", "").splitlines()] if change == "broke" else []
+            if change == "broke":
+                lines += [f"    | {line}" for line in each.get("source", "").splitlines()]
     counts = ", ".join(f"{len(entries)} {change}" for change, entries in changes.items())
     return "\n".join([*lines, f"torch {versions[0]} to {versions[1]}, {plural(programs, 'program')}: {counts}."])

@@ -13,17 +13,18 @@ from tqdm import tqdm
 from harness.campaign.campaign import Budget, Campaign
 from harness.campaign.cluster import ClusterPool
 from harness.campaign.pool import LocalPool
-from harness.campaign.sandbox import Limits
-from harness.campaign.store import Progress, Store
+from harness.campaign.store import Store
 from harness.cli import flags_of
 from harness.commands.common import known_findings, limits_of, show
-from harness.errors import UsageError
-from harness.files import write_file
+from harness.core.campaigns import Progress
+from harness.core.errors import UsageError
+from harness.core.files import write_file
+from harness.core.settings import resolve
 from harness.generate.programs import MAX_OPS
 from harness.report.as_json import campaign_json
 from harness.report.page import campaign_page
 from harness.report.terminal import campaign_text
-from harness.settings import resolve
+from harness.sandbox.sandbox import Limits
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -43,7 +44,9 @@ def run(arguments: argparse.Namespace) -> int:
         else:
             pool = LocalPool(arguments.workers or _cores(), limits, flags.device, arguments.verbose)
         stack.callback(pool.close)
-        seed = arguments.seed if arguments.seed is not None else saved.seed if saved else random.randrange(10**6)
+        seed = arguments.seed
+        if seed is None:
+            seed = saved.seed if saved else random.randrange(10**6)
         version, max_ops = pool.sandboxes[0].torch_version, arguments.max_ops or MAX_OPS
         progress = _resumed(saved, Progress(seed, flags, version, not arguments.no_known, max_ops), folder)
         campaign = Campaign(pool, store, progress, groups, known)
@@ -73,12 +76,15 @@ def _resumed(saved: Progress | None, asked: Progress, folder: Path) -> Progress:
         "uses_known": "known findings on",
         "max_ops": "--max-ops",
     }
-    for key, name in names.items() if saved else ():
+    if saved is None:
+        return asked
+    for key, name in names.items():
         before, now = (getattr(each, key) for each in (saved, asked))
         if before != now:
-            before, now = (" ".join(each.arguments()) or "none" if key == "flags" else each for each in (before, now))
+            if key == "flags":
+                before, now = (" ".join(each.arguments()) or "none" for each in (before, now))
             raise UsageError(f"{folder} holds a campaign with {name}: {before}, not {now}. Choose another --out.")
-    return saved or asked
+    return saved
 
 
 def _cores() -> int:

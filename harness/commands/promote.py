@@ -8,33 +8,38 @@ from pathlib import Path
 
 import tomli_w
 
-from harness.campaign.sandbox import Limits, Sandbox
 from harness.cli import flags_of
-from harness.errors import UsageError
-from harness.files import write_file
-from harness.records import Finding, Verdict
+from harness.core.errors import UsageError
+from harness.core.files import write_file
+from harness.core.findings import Finding, Verdict
+from harness.core.names import Depth
+from harness.core.settings import Job
 from harness.report.golden import golden_text
-from harness.settings import Job
+from harness.repro.script import torch_test, without_driver
+from harness.sandbox.sandbox import Limits, Sandbox
 from harness.triage import known
 from harness.triage.judge import judge
-from harness.triage.repro import without_driver
 
 
 def run(arguments: argparse.Namespace) -> int:
     root, name, flags = arguments.root, arguments.name, flags_of(arguments)
+    if name is None and arguments.style != "torch":
+        raise UsageError("promote needs --name.")
+    name = arguments.name = "regression" if name is None else name
     if not re.fullmatch(r"[A-Za-z]\w*", name):
         raise UsageError(f"--name takes letters, digits and underscores, not {name!r}.")
+    if arguments.style == "torch":
+        return _print_torch_test(arguments)
     case, golden = root / "suites" / "regressions" / f"{name}.py", root / "golden" / "regressions" / f"{name}.txt"
     if not case.parent.is_dir():
         raise UsageError(f"{case.parent} is not a folder. Run this in the project, or give --root.")
     if case.exists():
         raise UsageError(f"{case} exists. Choose another --name.")
-    job = Job.from_file(arguments.repro, flags)
-    job = replace(job, source=without_driver(job.source))
+    job = _case_in(arguments)
     with Sandbox(Limits.for_one_case(), flags.device) as sandbox:
         verdict = judge(job, sandbox.examine, known.everything(root.resolve()))
         # The suite compares goldens under torch's pass, whichever pass the finding came from.
-        printed = sandbox.examine(replace(job, flags=replace(flags, compiler=None, depth="partition")))
+        printed = sandbox.examine(replace(job, flags=replace(flags, compiler=None, depth=Depth.PARTITION)))
     new = [each for each in verdict.findings if not each.known]
     if arguments.known and not new:
         raise UsageError("The case shows no new finding to register. Is a --pass missing?")
@@ -49,12 +54,30 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
+def _case_in(arguments: argparse.Namespace) -> Job:
+    job = Job.from_file(arguments.repro, flags_of(arguments))
+    return replace(job, source=without_driver(job.source))
+
+
+def _print_torch_test(arguments: argparse.Namespace) -> int:
+    if arguments.known:
+        raise UsageError("--style torch prints a test and writes nothing, so it cannot register one with --known.")
+    job = _case_in(arguments)
+    with Sandbox(Limits.for_one_case(), job.flags.device) as sandbox:
+        verdict = judge(job, sandbox.examine, known.everything(arguments.root.resolve()))
+    if not verdict.findings:
+        raise UsageError("The case shows no finding to make a test of. Is a --pass missing?")
+    finding = min(verdict.findings, key=lambda each: bool(each.known))
+    print(torch_test(arguments.name.removeprefix("test_"), job.source, finding, verdict), end="")
+    return 0
+
+
 def _register(root: Path, name: str, findings: list[Finding], verdict: Verdict) -> Path:
     """Torch's bugs go in our own list, if this is our checkout, and all others in the project's pyproject.toml."""
     entry = {
         "name": name,
         "symptom": findings[0].message,
-        "stage": findings[0].stage or "",
+        "stage": str(findings[0].stage or ""),
         "versions": [".".join(verdict.torch_version.split(".")[:2])],
     }
     ours = root / "harness" / "triage" / known.BUILTIN.name
@@ -69,6 +92,7 @@ def _register(root: Path, name: str, findings: list[Finding], verdict: Verdict) 
 
 def _matcher(finding: Finding, verdict: Verdict) -> dict[str, object]:
     """As narrow as can be: every trait of the case, and the error's text with its numbers left open."""
-    matcher = {"checks": [finding.check], "kinds": [finding.kind], "depth": finding.depth}
-    text = re.sub(r"\d+", r"\\d+", re.escape(finding.seen[:120])) if finding.check == "runs" else ""
-    return {**matcher, **({"text": text} if text else {}), "traits": [*finding.traits, *verdict.traits]}
+    matcher: dict[str, object] = {"checks": [finding.check], "kinds": [finding.kind], "depth": str(finding.depth)}
+    if finding.check == "runs":
+        matcher["text"] = re.sub(r"\d+", r"\\d+", re.escape(finding.seen[:120]))
+    return {**matcher, "traits": [*map(str, finding.traits), *verdict.traits]}

@@ -100,7 +100,9 @@ class Builder:
             if (k.value.shape, k.value.dtype) == (shape, dtype)
             and not (apart and (k.memory is first.memory or (first.memory.external and k.memory.grad)))
         ]
-        others = [k for k in fitting if k is not first] if self.draw.chance(0.85) else fitting
+        others = fitting
+        if self.draw.chance(0.85):
+            others = [k for k in fitting if k is not first]
         closed = "function" in place.inside or first.value.is_data_dependent
         if others and (closed or not self.draw.chance(0.15)):
             return self.draw.recent(others)
@@ -118,11 +120,10 @@ class Builder:
     def duplicate(self, place: Place) -> None:
         """An earlier op again on the same operands: exactly, or with another scalar or keyword."""
         visible = {id(known) for known in place.values}
-        earlier = [
-            each
-            for each in self.history
-            if each[2].results and self.allowed(each[0], place) and all(id(k) in visible for k in each[1])
-        ]
+        earlier = []
+        for op, operands, plan, chosen in self.history:
+            if plan.results and self.allowed(op, place) and visible.issuperset(map(id, operands)):
+                earlier.append((op, operands, plan, chosen))
         if not earlier:
             return self.add_op(place, self.draw.pick(["pointwise", "keywords"]))
         op, operands, plan, chosen = self.draw.recent(earlier)
@@ -154,7 +155,8 @@ class Builder:
             target = operands[0].memory
             target.bound, target.positive, target.grad = max(bound, target.bound), False, target.grad or grad
             self.sinks[operands[0].value.name] = operands[0]
-            features.update(["input_writes"] * target.external)
+            if target.external:
+                features.add("input_writes")
         results = []
         for at, shape in enumerate(plan.results):
             name = f"v{next(self.inputs.numbers)}"

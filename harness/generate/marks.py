@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from harness.core.settings import COMPILE_KEY
 from harness.generate.choices import Choices
 from harness.generate.swarm import Swarm
 from harness.program.render import literal
-from harness.settings import COMPILE_KEY
 
 # None of these changes what a right result is, or the C++ compiler's flags.
 _CONFIGS = (

@@ -4,8 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from harness.generate import definitions
-from harness.generate import shapes as s
+from harness.generate import definitions, shapes
 
 
 @dataclass(frozen=True)
@@ -20,7 +19,7 @@ class Op:
     name: str
     template: str
     operands: str = "f"
-    shape: s.Rule = s.same
+    shape: shapes.Rule = shapes.same
     # The largest magnitude of the result: a number, or a function of the operands' largest.
     bound: float | Callable[[float], float] = lambda largest: largest
     feature: str = "pointwise"
@@ -45,15 +44,15 @@ def unary(name: str, bound: Any = twice, operands: str = "f", owner: str = "torc
     return Op(name, f"{owner}.{name}({{0}})", operands, bound=bound, **more)
 
 
-def reduction(name: str, rule: s.Rule, feature: str = "reduction", **more: Any) -> Op:
+def reduction(name: str, rule: shapes.Rule, feature: str = "reduction", **more: Any) -> Op:
     return Op(name, f"torch.{name}({{0}}, {{dim}}, keepdim={{keep}})", shape=rule, feature=feature, **more)
 
 
-def view(name: str, template: str, rule: s.Rule, feature: str = "views") -> Op:
+def view(name: str, template: str, rule: shapes.Rule, feature: str = "views") -> Op:
     return Op(name, template, shape=rule, feature=feature, view=True, saves=False)
 
 
-def write(name: str, template: str, operands: str = "wf", rule: s.Rule = s.nothing, **more: Any) -> Op:
+def write(name: str, template: str, operands: str = "wf", rule: shapes.Rule = shapes.nothing, **more: Any) -> Op:
     return Op(name, template, operands, rule, **{"bound": twice, "feature": "inplace", "saves": False, **more})
 
 
@@ -63,7 +62,7 @@ def group(feature: str, *rows: Op) -> list[Op]:
 
 SCALAR = {"c": (2, 0.5, -1.5, 3, 1, 0.1)}
 BOOL, INT, SIZE = ("bool",), ("int64",), ("size",)
-ROWS = s.Rule(s.nothing.plan, ranks=(1, 4), least=2)
+ROWS = shapes.Rule(shapes.nothing.plan, ranks=(1, 4), least=2)
 
 # fmt: off
 OPS: list[Op] = [
@@ -94,9 +93,9 @@ OPS: list[Op] = [
     Op("rsub", "{c} - {0}", bound=lambda m: m + 3, choices=SCALAR, saves=False),
     Op("pow", "{0} ** {c}", "s", bound=125, choices={"c": (2, 3)}),
     *group("broadcast",
-        Op("add_broadcast", "{0} + {1}", "ff", s.broadcast, twice, saves=False),
-        Op("mul_broadcast", "{1} * {0}", "ff", s.broadcast, squared),
-        Op("div_broadcast", "{0} / {1}", "fp", s.broadcast, twice),
+        Op("add_broadcast", "{0} + {1}", "ff", shapes.broadcast, twice, saves=False),
+        Op("mul_broadcast", "{1} * {0}", "ff", shapes.broadcast, squared),
+        Op("div_broadcast", "{0} / {1}", "fp", shapes.broadcast, twice),
     ),
     *group("keywords",
         Op("add_alpha", "torch.add({0}, {1}, alpha={c})", "ff", bound=lambda m: 4 * m, choices=SCALAR),
@@ -108,85 +107,89 @@ OPS: list[Op] = [
         Op("leaky_relu", "F.leaky_relu({0}, negative_slope={c})", choices={"c": (0.2, 0.5)}),
         Op("clamp", "torch.clamp({0}, min={a}, max={b})", bound=2, choices={"a": (-0.5, -1), "b": (0.7, 2)}),
         Op("round_decimals", "torch.round({0}, decimals={d})", bound=twice, choices={"d": (1, 2)}),
-        Op("sum_dtype", "torch.sum({0}, dtype=torch.float64)", "f", s.total, dtypes=("float64",), sums=True),
-        Op("var_correction", "torch.var({0}, {dim}, correction={c}, keepdim={keep})", "f", s.reduced(least=3),
+        Op("sum_dtype", "torch.sum({0}, dtype=torch.float64)", "f", shapes.total, dtypes=("float64",), sums=True),
+        Op("var_correction", "torch.var({0}, {dim}, correction={c}, keepdim={keep})", "f", shapes.reduced(least=3),
            lambda m: 4 * m * m, choices={"c": (0, 1, 2)}),
         Op("addmm", "torch.addmm({0}, {0} @ {1}.transpose(-1, -2), {1}, beta={c}, alpha=0.5)", "ss",
-           s.Rule(s.matrices.plan, (2, 2), 1, 600, keeps_shape=True), 75, choices=SCALAR, sums=True),
+           shapes.Rule(shapes.matrices.plan, (2, 2), 1, 600, keeps_shape=True), 75, choices=SCALAR, sums=True),
     ),
-    reduction("sum", s.reduced(), sums=True, saves=False), reduction("mean", s.reduced(least=1)),
-    reduction("amax", s.reduced(least=1)), reduction("amin", s.reduced(least=1)),
-    reduction("logsumexp", s.reduced(least=1), bound=twice), reduction("std", s.reduced(least=3), bound=twice),
-    reduction("prod", s.reduced(least=1), operands="u"),
+    reduction("sum", shapes.reduced(), sums=True, saves=False), reduction("mean", shapes.reduced(least=1)),
+    reduction("amax", shapes.reduced(least=1)), reduction("amin", shapes.reduced(least=1)),
+    reduction("logsumexp", shapes.reduced(least=1), bound=twice),
+    reduction("std", shapes.reduced(least=3), bound=twice),
+    reduction("prod", shapes.reduced(least=1), operands="u"),
     *group("reduction",
-        Op("sum_all", "{0}.sum()", "f", s.total, sums=True, saves=False),
-        Op("mean_all", "{0}.mean()", "f", s.total_of_some),
-        Op("vector_norm", "torch.linalg.vector_norm({0})", "p", s.total, sums=True),
-        Op("mse_loss", "F.mse_loss({0}, {1})", "ss", s.total_of_some, 100),
-        Op("cumsum", "torch.cumsum({0}, {dim})", "f", s.along, sums=True),
-        Op("cumprod", "torch.cumprod({0}, {dim})", "u", s.along),
-        Op("logcumsumexp", "torch.logcumsumexp({0}, {dim})", "s", s.along, 12),
-        Op("normalize", "F.normalize({0}, dim={dim})", "p", s.along, 1),
-        Op("soft_labels", "F.cross_entropy({0}, {1})", "su", s.Rule(s.total.plan, (2, 3), 1), 15, sums=True),
-        Op("softmax", "torch.softmax({0}, {dim})", "f", s.along, 1),
-        Op("log_softmax", "torch.log_softmax({0}, {dim})", "f", s.along, twice),
-        Op("layer_norm", "F.layer_norm({0}, {0}.shape[-1:], {1}, {2})", "fss", s.normalized, 40),
-        Op("rms_norm", "F.rms_norm({0}, {0}.shape[-1:], {1})", "fs", s.normalized, 40),
-        Op("avg_pool", "F.avg_pool1d({0}, 2)", "f", s.pooled),
-        Op("max_pool", "F.max_pool1d({0}, 2)", "f", s.pooled),
+        Op("sum_all", "{0}.sum()", "f", shapes.total, sums=True, saves=False),
+        Op("mean_all", "{0}.mean()", "f", shapes.total_of_some),
+        Op("vector_norm", "torch.linalg.vector_norm({0})", "p", shapes.total, sums=True),
+        Op("mse_loss", "F.mse_loss({0}, {1})", "ss", shapes.total_of_some, 100),
+        Op("cumsum", "torch.cumsum({0}, {dim})", "f", shapes.along, sums=True),
+        Op("cumprod", "torch.cumprod({0}, {dim})", "u", shapes.along),
+        Op("logcumsumexp", "torch.logcumsumexp({0}, {dim})", "s", shapes.along, 12),
+        Op("normalize", "F.normalize({0}, dim={dim})", "p", shapes.along, 1),
+        Op("soft_labels", "F.cross_entropy({0}, {1})", "su", shapes.Rule(shapes.total.plan, (2, 3), 1), 15, sums=True),
+        Op("softmax", "torch.softmax({0}, {dim})", "f", shapes.along, 1),
+        Op("log_softmax", "torch.log_softmax({0}, {dim})", "f", shapes.along, twice),
+        Op("layer_norm", "F.layer_norm({0}, {0}.shape[-1:], {1}, {2})", "fss", shapes.normalized, 40),
+        Op("rms_norm", "F.rms_norm({0}, {0}.shape[-1:], {1})", "fs", shapes.normalized, 40),
+        Op("avg_pool", "F.avg_pool1d({0}, 2)", "f", shapes.pooled),
+        Op("max_pool", "F.max_pool1d({0}, 2)", "f", shapes.pooled),
     ),
     *group("matmul",
-        Op("matmul", "{0} @ {1}", "ss", s.product, squared, sums=True),
-        Op("linear", "F.linear({0}, {1}, {2})", "sss", s.linear, squared, sums=True),
-        Op("gram", "{0} @ {1}.transpose(-1, -2)", "ss", s.gram, squared, sums=True),
+        Op("matmul", "{0} @ {1}", "ss", shapes.product, squared, sums=True),
+        Op("linear", "F.linear({0}, {1}, {2})", "sss", shapes.linear, squared, sums=True),
+        Op("gram", "{0} @ {1}.transpose(-1, -2)", "ss", shapes.gram, squared, sums=True),
         Op("sandwich", "{0} @ ({0}.transpose(-1, -2) @ {1})", "ss",
-           s.Rule(s.matrices.plan, (2, 3), 1, 600, keeps_shape=True), 125, sums=True),
-        Op("einsum", 'torch.einsum("...ij,...kj->...ik", {0}, {1})', "ss", s.gram, squared, sums=True),
-        Op("outer", "torch.outer({0}, {1})", "ff", s.outer, squared),
-        Op("conv1d", "F.conv1d({0}, {1}, padding=1)", "ss", s.convolved, squared, sums=True),
+           shapes.Rule(shapes.matrices.plan, (2, 3), 1, 600, keeps_shape=True), 125, sums=True),
+        Op("einsum", 'torch.einsum("...ij,...kj->...ik", {0}, {1})', "ss", shapes.gram, squared, sums=True),
+        Op("outer", "torch.outer({0}, {1})", "ff", shapes.outer, squared),
+        Op("conv1d", "F.conv1d({0}, {1}, padding=1)", "ss", shapes.convolved, squared, sums=True),
         Op("attention", "F.scaled_dot_product_attention({0}, {1}, {2}, is_causal={c})", "sss",
-           s.Rule(s.matrices.plan, (2, 4), 2, 600), choices={"c": (False, True)}),
+           shapes.Rule(shapes.matrices.plan, (2, 4), 2, 600), choices={"c": (False, True)}),
     ),
-    view("transpose", "{0}.transpose(-1, -2)", s.transposed),
-    view("permute", "{0}.permute{order}", s.rotated),
-    view("flatten", "{0}.flatten(0, 1)", s.merged),
-    view("unsqueeze", "{0}.unsqueeze({dim})", s.unsqueezed),
-    view("expand", "{0}.expand(2, *{0}.shape)", s.expanded),
-    view("select", "{0}.select({dim}, 0)", s.selected),
-    view("slice", "{0}[1:]", s.resized(lambda n: [s.combine(n, "-", 1)], least=2)),
-    view("slice_step", "{0}[::2]", s.resized(lambda n: [s.combine(s.combine(n, "+", 1), "//", 2)])),
-    view("diagonal", "{0}.diagonal()", s.diagonal),
-    view("contiguous", "{0}.contiguous()", s.same),
-    view("view_as", "{0}.view_as({0})", s.same),
-    view("slice_empty", "{0}[:0]", s.resized(lambda n: [0]), "empty"),
-    view("detach", "{0}.detach()", s.same, "detach"),
-    view("split", "{0}.split([1, {0}.shape[0] - 1])", s.resized(lambda n: [1, s.combine(n, "-", 1)], 2), "several"),
+    view("transpose", "{0}.transpose(-1, -2)", shapes.transposed),
+    view("permute", "{0}.permute{order}", shapes.rotated),
+    view("flatten", "{0}.flatten(0, 1)", shapes.merged),
+    view("unsqueeze", "{0}.unsqueeze({dim})", shapes.unsqueezed),
+    view("expand", "{0}.expand(2, *{0}.shape)", shapes.expanded),
+    view("select", "{0}.select({dim}, 0)", shapes.selected),
+    view("slice", "{0}[1:]", shapes.resized(lambda n: [shapes.combine(n, "-", 1)], least=2)),
+    view("slice_step", "{0}[::2]", shapes.resized(lambda n: [shapes.combine(shapes.combine(n, "+", 1), "//", 2)])),
+    view("diagonal", "{0}.diagonal()", shapes.diagonal),
+    view("contiguous", "{0}.contiguous()", shapes.same),
+    view("view_as", "{0}.view_as({0})", shapes.same),
+    view("slice_empty", "{0}[:0]", shapes.resized(lambda n: [0]), "empty"),
+    view("detach", "{0}.detach()", shapes.same, "detach"),
+    view("split", "{0}.split([1, {0}.shape[0] - 1])",
+         shapes.resized(lambda n: [1, shapes.combine(n, "-", 1)], 2), "several"),
     *group("movement",
-        Op("cat", "torch.cat([{0}, {1}], {dim})", "ff", s.joined, saves=False),
-        Op("stack", "torch.stack([{0}, {1}], {dim})", "ff", s.stacked, saves=False),
-        Op("flip", "torch.flip({0}, [{dim}])", "f", s.along, saves=False),
-        Op("roll", "torch.roll({0}, {c}, {dim})", "f", s.along, choices={"c": (1, 2, -1)}),
-        Op("tril", "torch.tril({0}, {c})", "f", s.matrices, choices={"c": (0, 1, -1)}),
-        Op("slice_scatter", "{0}.slice_scatter({1}[1:], 0, 1)", "ff", s.Rule(s.same.plan, (1, 4), 2, keeps_shape=True)),
-        Op("rotate_half", "torch.cat([-{0}[1:], {0}[:1]])", "f", s.Rule(s.same.plan, (1, 4), 2, keeps_shape=True)),
-        Op("repeat", "{0}.repeat_interleave(2, 0)", "f", s.resized(lambda n: [s.combine(n, "*", 2)], 1, 600)),
+        Op("cat", "torch.cat([{0}, {1}], {dim})", "ff", shapes.joined, saves=False),
+        Op("stack", "torch.stack([{0}, {1}], {dim})", "ff", shapes.stacked, saves=False),
+        Op("flip", "torch.flip({0}, [{dim}])", "f", shapes.along, saves=False),
+        Op("roll", "torch.roll({0}, {c}, {dim})", "f", shapes.along, choices={"c": (1, 2, -1)}),
+        Op("tril", "torch.tril({0}, {c})", "f", shapes.matrices, choices={"c": (0, 1, -1)}),
+        Op("slice_scatter", "{0}.slice_scatter({1}[1:], 0, 1)", "ff",
+           shapes.Rule(shapes.same.plan, (1, 4), 2, keeps_shape=True)),
+        Op("rotate_half", "torch.cat([-{0}[1:], {0}[:1]])", "f",
+           shapes.Rule(shapes.same.plan, (1, 4), 2, keeps_shape=True)),
+        Op("repeat", "{0}.repeat_interleave(2, 0)", "f", shapes.resized(lambda n: [shapes.combine(n, "*", 2)], 1, 600)),
         Op("pad", "F.pad({0}.movedim(0, -1), (1, 1)).movedim(-1, 0)", "f",
-           s.resized(lambda n: [s.combine(n, "+", 2)], 1)),
+           shapes.resized(lambda n: [shapes.combine(n, "+", 2)], 1)),
     ),
-    reduction("max", s.reduced(2, 1), "several", dtypes=(None, "int64")),
-    reduction("var_mean", s.reduced(2, 3), "several", bound=lambda m: 4 * m * m),
+    reduction("max", shapes.reduced(2, 1), "several", dtypes=(None, "int64")),
+    reduction("var_mean", shapes.reduced(2, 3), "several", bound=lambda m: 4 * m * m),
     *group("several",
-        Op("sort", "torch.sort({0}, dim={dim}, stable=True)", "f", s.along_twice, dtypes=(None, "int64")),
-        Op("cummax", "torch.cummax({0}, {dim})", "f", s.along_twice, dtypes=(None, "int64")),
-        Op("foreach_mul", "torch._foreach_mul([{0}, {1}], {c})", "ff", s.pair, lambda m: 3 * m, choices=SCALAR),
-        Op("topk", "torch.topk({0}, 2)", "f", s.top_two, dtypes=(None, "int64")),
+        Op("sort", "torch.sort({0}, dim={dim}, stable=True)", "f", shapes.along_twice, dtypes=(None, "int64")),
+        Op("cummax", "torch.cummax({0}, {dim})", "f", shapes.along_twice, dtypes=(None, "int64")),
+        Op("foreach_mul", "torch._foreach_mul([{0}, {1}], {c})", "ff", shapes.pair, lambda m: 3 * m, choices=SCALAR),
+        Op("topk", "torch.topk({0}, 2)", "f", shapes.top_two, dtypes=(None, "int64")),
     ),
     *group("constants",
         Op("ones_like", "torch.ones_like({0})", bound=1, positive=True),
         Op("full_like", "torch.full_like({0}, {c})", bound=3, choices=SCALAR),
         Op("add_zeros", "{0} + {0}.new_zeros({0}.shape)"),
         Op("tensor_constant", "{0} * torch.tensor({c}, dtype={0}.dtype)", bound=lambda m: 3 * m, choices=SCALAR),
-        Op("add_arange", "{0} + torch.arange({0}.shape[-1], dtype={0}.dtype)", "f", s.along, lambda m: m + 64),
+        Op("add_arange", "{0} + torch.arange({0}.shape[-1], dtype={0}.dtype)", "f", shapes.along, lambda m: m + 64),
     ),
     *(Op(f"to_{name}", f"{{0}}.to(torch.{name})", feature=name, dtypes=(name,), view=True, saves=False)
       for name in ("float64", "bfloat16", "float16")),
@@ -198,24 +201,24 @@ OPS: list[Op] = [
         Op("isnan", "torch.isnan({0})", dtypes=BOOL),
         Op("logical_and", "{0} & {1}", "bb"),
         Op("logical_not", "~{0}", "b"),
-        reduction("any", s.reduced(), operands="b"),
+        reduction("any", shapes.reduced(), operands="b"),
         Op("where", "torch.where({2}, {0}, {1})", "ffb"),
         Op("masked_fill", "{0}.masked_fill({1}, {c})", "fb", bound=twice, choices=SCALAR),
         Op("mul_mask", "{0} * {1}", "fb"),
     ),
     *group("integers",
         Op("to_int", "{0}.nan_to_num(0, 0, 0).clamp(-9, 9).to(torch.int32)", bound=9, dtypes=("int32",)),
-        reduction("argmax", s.reduced(least=1), bound=64, dtypes=INT),
+        reduction("argmax", shapes.reduced(least=1), bound=64, dtypes=INT),
         Op("add_int", "{0} + {1}", "ii", bound=twice),
         Op("mul_int", "{0} * {c}", "i", bound=lambda m: 3 * m, choices={"c": (2, -3)}),
         Op("floor_divide", "{0} // {c}", "i", choices={"c": (2, -3)}),
         Op("remainder", "{0} % {c}", "i", choices={"c": (2, -3)}),
         Op("bitwise_xor", "{0} ^ {1}", "ii", bound=twice),
         Op("scale_by_int", "{0} * {1}", "fi", bound=squared),
-        Op("gather", "torch.gather({0}, {dim}, {1}.long() % {0}.shape[{dim}])", "fi", s.along),
-        Op("index_rows", "{0}[{1}.flatten()[: {0}.shape[0]].long() % {0}.shape[0]]", "fi", s.along),
-        Op("scatter_max", '{0}.scatter_reduce({dim}, {2}.long() % {0}.shape[{dim}], {1}, "amax")', "ffi", s.along),
-        Op("scatter_add", "{0}.scatter_add({dim}, {2}.long() % {0}.shape[{dim}], {1})", "ffi", s.along, twice,
+        Op("gather", "torch.gather({0}, {dim}, {1}.long() % {0}.shape[{dim}])", "fi", shapes.along),
+        Op("index_rows", "{0}[{1}.flatten()[: {0}.shape[0]].long() % {0}.shape[0]]", "fi", shapes.along),
+        Op("scatter_max", '{0}.scatter_reduce({dim}, {2}.long() % {0}.shape[{dim}], {1}, "amax")', "ffi", shapes.along),
+        Op("scatter_add", "{0}.scatter_add({dim}, {2}.long() % {0}.shape[{dim}], {1})", "ffi", shapes.along, twice,
            sums=True),
     ),
     write("add_", "{0}.add_({1})"),
@@ -235,28 +238,30 @@ OPS: list[Op] = [
         Op("bernoulli", "torch.bernoulli(torch.full_like({0}, 0.5))", bound=1),
     ),
     *group("effects",
-        Op("note", "note({0}.detach())", "f", s.nothing, definition=definitions.ORDERED_EFFECT),
+        Op("note", "note({0}.detach())", "f", shapes.nothing, definition=definitions.ORDERED_EFFECT),
         write("accumulate_", "accumulate_({0}.detach(), {1}.detach())", definition=definitions.WRITING_OP),
     ),
     *group("assertions",
-        Op("assert_async", "torch._assert_async(({0}.abs() < 0).sum() == 0)", "f", s.nothing),
-        Op("check_size", "torch._check({0} >= 0)", "n", s.nothing),
+        Op("assert_async", "torch._assert_async(({0}.abs() < 0).sum() == 0)", "f", shapes.nothing),
+        Op("check_size", "torch._check({0} >= 0)", "n", shapes.nothing),
     ),
     *group("size_math",
-        Op("size", "{0}.shape[{dim}]", "f", s.measured, 64, dtypes=SIZE),
-        Op("size_plus", "2 * {0} + 1", "n", s.Rule(
-            lambda draw, shape: s.Plan([(s.combine(s.combine(2, "*", shape[0]), "+", 1),)]), most=64), twice),
+        Op("size", "{0}.shape[{dim}]", "f", shapes.measured, 64, dtypes=SIZE),
+        Op("size_plus", "2 * {0} + 1", "n", shapes.Rule(
+            lambda draw, shape: shapes.Plan([(shapes.combine(shapes.combine(2, "*", shape[0]), "+", 1),)]),
+            most=64), twice),
         Op("scale_by_size", "{0} * {1}", "sn", bound=squared),
         Op("divide_by_size", "{0} / ({1} + 1)", "fn"),
         Op("scale_by_root", "{0} * ({1} + 1) ** -0.5", "fn"),
         Op("arange_of_size", "torch.arange({0}, dtype=torch.float32)", "n", dtypes=("float32",)),
-        Op("halve", "{0}[: {0}.shape[0] // 2]", "f", s.resized(lambda n: [s.combine(n, "//", 2)], 4), view=True),
+        Op("halve", "{0}[: {0}.shape[0] // 2]", "f",
+           shapes.resized(lambda n: [shapes.combine(n, "//", 2)], 4), view=True),
     ),
     *group("data_dependent",
-        Op("mask_select", "{0}[{0} > 0]", "f", s.unknown(1)),
-        Op("select_and_join", "torch.cat([{0}[{0} > 0], {1}[{1} < 0]])", "ff", s.unknown(1)),
-        Op("nonzero", "({0} > 0).nonzero()[:, 0].to({0}.dtype)", "f", s.unknown(1), 64),
-        Op("count_item", "({0} > 0).sum().item()", "f", s.unknown(1), 600, dtypes=SIZE),
+        Op("mask_select", "{0}[{0} > 0]", "f", shapes.unknown(1)),
+        Op("select_and_join", "torch.cat([{0}[{0} > 0], {1}[{1} < 0]])", "ff", shapes.unknown(1)),
+        Op("nonzero", "({0} > 0).nonzero()[:, 0].to({0}.dtype)", "f", shapes.unknown(1), 64),
+        Op("count_item", "({0} > 0).sum().item()", "f", shapes.unknown(1), 600, dtypes=SIZE),
     ),
     *group("autograd_function",
         Op("function", "Swish.apply({0}, {1} + 1)", "ff", bound=twice, definition=definitions.FUNCTION),
@@ -264,7 +269,7 @@ OPS: list[Op] = [
     ),
     Op("custom_op", "shifted({0}, by={c})", bound=4, feature="custom_op", choices={"c": (0.5, 2.0)},
        definition=definitions.CUSTOM_OP),
-    Op("graph_break", "torch._dynamo.graph_break()", "", s.nothing, feature="graph_break"),
+    Op("graph_break", "torch._dynamo.graph_break()", "", shapes.nothing, feature="graph_break"),
 ]
 # fmt: on
 

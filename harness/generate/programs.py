@@ -4,19 +4,19 @@ import random
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from harness.errors import UsageError, nearest
+from harness.core.campaigns import MAX_OPS
+from harness.core.errors import UsageError, nearest
+from harness.core.settings import Flags
 from harness.generate.choices import Choices
 from harness.generate.ops import OPS, Op
 from harness.generate.structure import Structure
 from harness.generate.swarm import FEATURES, draw_swarm
 from harness.program.model import Program
 from harness.program.tidy import tidied
-from harness.settings import Flags
 
 if TYPE_CHECKING:
     from hypothesis.strategies import DrawFn, SearchStrategy
 
-MAX_OPS = 40
 Combinations = Iterable[Collection[str]]
 
 
@@ -36,11 +36,16 @@ def generate(
 
 
 def from_seed(
-    seed: str, flags: Flags, avoid: Combinations = (), always: Collection[str] = (), max_ops: int = MAX_OPS
+    seed: str,
+    flags: Flags,
+    avoid: Combinations = (),
+    always: Collection[str] = (),
+    max_ops: int = MAX_OPS,
+    features: Collection[str] | None = None,
 ) -> Program:
     source = random.Random(seed)
     draw = Choices(source.randint, lambda chance: source.random() < chance)
-    return generate(draw, flags, always=always, avoid=avoid, max_ops=max_ops)
+    return generate(draw, flags, features, always=always, avoid=avoid, max_ops=max_ops)
 
 
 def programs(

@@ -72,8 +72,12 @@ class Inputs:
         if "module" in swarm and self.made and all(isinstance(size, int) for size in shape) and draw.chance(0.6):
             role = "parameter" if grad else "buffer"
         if "strided" in swarm and draw.chance(0.6):
-            layouts = ["sliced", "offset"] + ["transposed"] * 2 * (len(shape) >= 2)
-            layout = draw.pick(layouts + ["expanded"] * bool(shape and not to_write))
+            layouts = ["sliced", "offset"]
+            if len(shape) >= 2:
+                layouts += ["transposed", "transposed"]
+            if shape and not to_write:
+                layouts.append("expanded")
+            layout = draw.pick(layouts)
         finite = not (is_float and "non_finite" in swarm and draw.chance(0.5))
         value = Value(f"{'x' if role == 'argument' else 'w'}{next(self.numbers)}", shape, dtype)
         self.made.append(Input(value, grad, role, layout, finite))

@@ -51,7 +51,13 @@ def smallest(size: Size) -> int:
 
 def elements(shape: Shape) -> int:
     """At most."""
-    return math.prod(s if isinstance(s, int) else 64 if "u" in s else eval(s, {"n": _LARGEST_N}) for s in shape)
+    return math.prod(map(_largest, shape))
+
+
+def _largest(size: Size) -> int:
+    if isinstance(size, int):
+        return size
+    return 64 if "u" in size else eval(size, {"n": _LARGEST_N})
 
 
 def combine(first: Size, sign: str, second: Size) -> Size:

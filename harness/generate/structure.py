@@ -215,7 +215,9 @@ class Structure(Builder):
         layer = Value(f"layer{next(self.inputs.numbers)}", (), "layer")
         source = f"torch.nn.{_LAYERS[name].format(first.value.shape[1])}, dtype=torch.{first.value.dtype})"
         grad = "inference" not in self.swarm
-        self.inputs.made.append(Input(layer, grad, "layer", layer=source + ".requires_grad_(False)" * (not grad)))
+        if not grad:
+            source += ".requires_grad_(False)"
+        self.inputs.made.append(Input(layer, grad, "layer", layer=source))
         operands = [self.in_range(place, first, "s"), Known(layer, Memory(1, grad=grad))]
         self.emit(place, op, operands)[0].writable = False
 

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from harness.core.settings import Flags
 from harness.generate.choices import Choices
-from harness.settings import Flags
 
 # The chance that each feature is on.
 # fmt: off

@@ -35,7 +35,8 @@ def renamed(program: Program, names: dict[str, str]) -> Program:
 
 def values_of(program: Program) -> dict[str, Value]:
     values = [each.value for each in program.inputs] + [v for step in program.steps() for v in step.results]
-    return {each.name: each for each in (*values, *(p for function in program.functions for p in function.parameters))}
+    values += [each for function in program.functions for each in function.parameters]
+    return {each.name: each for each in values}
 
 
 def without_steps(program: Program, doomed: Collection[Step], bypass: bool) -> Program:
@@ -145,7 +146,7 @@ def plainer_inputs(program: Program) -> Iterator[Program]:
 def breaks_a_contract(program: Program) -> bool:
     """Higher-order ops forbid aliasing, though eager does not always notice."""
     strict = {each.name: each for each in program.functions if not each.name.startswith("helper")}
-    returns_input = any(each.returns in [p.name for p in each.parameters] for each in strict.values())
+    returns_input = any(parameter.name == each.returns for each in strict.values() for parameter in each.parameters)
     calls = [step for step in program.steps() if strict.keys() & set(step.uses)]
     return returns_input or any(len(set(step.operands)) < len(step.operands) for step in calls)
 

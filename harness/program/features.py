@@ -10,21 +10,26 @@ def features_of(program: Program) -> set[str]:
     found = {name for statement, _ in _placed(program) for name in statement.features}
     settings = dict(program.settings)
     found.update(settings[key] for key in ("entry", "partitioner") if key in settings)
-    found.update(["dynamic"] * bool(settings.get("dynamic")) + ["sibling_pass"] * ("marking" in settings))
     found.update("more_recompute" for name in settings.get("config", ()) if name.startswith("torch._functorch"))
-    found.update(["inference"] * (not any(each.grad for each in program.inputs)))
-    for made in program.inputs:
-        found.update(["strided"] * (made.layout != "contiguous") + ["non_finite"] * (not made.finite))
-        found.update(["module"] * (made.role != "argument"))
+    values = [each.value for each in program.inputs] + [each for step in program.steps() for each in step.results]
+    tensors = [each for each in values if each.dtype not in ("size", "layer")]
     names = {"int64": "integers", "int32": "integers", "bool": "booleans"}
-    for value in [*(each.value for each in program.inputs), *(v for step in program.steps() for v in step.results)]:
-        if value.dtype not in ("float32", "size", "layer"):
-            found.add(names.get(value.dtype, value.dtype))
-        if value.dtype not in ("size", "layer"):
-            found.update(["empty"] * (0 in value.shape) + ["zero_dim"] * (not value.shape))
-    for ops, inputs, outputs in mark_shapes(program):
-        found.update(["one_op"] * (ops == 1) + ["long"] * (ops >= 16) + ["wide"] * (max(inputs, outputs) >= 8))
-    return found
+    found.update(names.get(each.dtype, each.dtype) for each in tensors if each.dtype != "float32")
+    marks = list(mark_shapes(program))
+    facts = {
+        "dynamic": settings.get("dynamic"),
+        "sibling_pass": "marking" in settings,
+        "inference": not any(each.grad for each in program.inputs),
+        "strided": any(each.layout != "contiguous" for each in program.inputs),
+        "non_finite": any(not each.finite for each in program.inputs),
+        "module": any(each.role != "argument" for each in program.inputs),
+        "empty": any(0 in each.shape for each in tensors),
+        "zero_dim": any(not each.shape for each in tensors),
+        "one_op": any(ops == 1 for ops, _, _ in marks),
+        "long": any(ops >= 16 for ops, _, _ in marks),
+        "wide": any(max(inputs, outputs) >= 8 for _, inputs, outputs in marks),
+    }
+    return found | {name for name, holds in facts.items() if holds}
 
 
 def placements_of(program: Program) -> set[str]:
@@ -34,14 +39,14 @@ def placements_of(program: Program) -> set[str]:
     read_inside = {name for s, inside in _placed(program) if inside and isinstance(s, Step) for name in s.operands}
     found: set[str] = set()
     for statement, inside in _placed(program):
-        places = ["inside"] * inside
-        if isinstance(statement, Block):
-            places += ["around"] * _holds_mark(statement.body)
-        else:
-            places += ["around"] * bool(with_marks.intersection(statement.uses))
+        places = {"inside"} if inside else set()
+        calls_a_mark = isinstance(statement, Step) and with_marks.intersection(statement.uses)
+        if calls_a_mark or (isinstance(statement, Block) and _holds_mark(statement.body)):
+            places.add("around")
         for step in steps_in((statement,)):
             feeds = read_inside.intersection([*(each.name for each in step.results), *step.operands])
-            places += ["across"] * bool(not inside and (feeds or marked.intersection(step.operands)))
+            if not inside and (feeds or marked.intersection(step.operands)):
+                places.add("across")
         found.update(f"{name} {place}" for name in statement.features for place in places)
     return found
 

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from harness.program.model import Block, Input, Program, Shape, Statement, Step, steps_in
+from harness.program.parts import Block, Input, Parts, Shape, Statement, Step, steps_in
 
 _IMPORTS = {
     r"\bF\.": "import torch.nn.functional as F",
@@ -21,7 +21,7 @@ _IMPORTS = {
 _SUBGRAPH_SWITCH = "torch._dynamo.config.enable_invoke_subgraph_regional_compile = True"
 
 
-def render(program: Program) -> str:
+def render(program: Parts) -> str:
     writer = _Writer(program)
     for function in program.functions:
         lines = writer.body(function.body, function.returns)
@@ -43,14 +43,16 @@ def literal(value: object) -> str:
 
 
 class _Writer:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Parts) -> None:
         self.definitions: list[str] = []
         self.reads = Counter(name for step in program.steps() for name in step.operands)
         self.reads.update([*program.outputs, *(function.returns for function in program.functions)])
         self.blocks = 0
 
     def define(self, name: str, parameters: list[str], lines: list[str], decorator: str = "") -> None:
-        header = [f"@{decorator}"] * bool(decorator) + [f"def {name}({', '.join(parameters)}):"]
+        header = [f"def {name}({', '.join(parameters)}):"]
+        if decorator:
+            header.insert(0, f"@{decorator}")
         self.definitions.append("\n".join(header + _indented(lines)))
 
     def body(self, statements: tuple[Statement, ...], returns: str) -> list[str]:
@@ -96,7 +98,7 @@ def _indented(lines: list[str]) -> list[str]:
     return [f"    {line}" if line else "" for line in lines]
 
 
-def _entry(program: Program, body: list[str]) -> str:
+def _entry(program: Parts, body: list[str]) -> str:
     arguments = [each.value.name for each in program.inputs if each.role == "argument"]
     owned = [each for each in program.inputs if each.role != "argument"]
     if not owned:
@@ -114,10 +116,10 @@ def _entry(program: Program, body: list[str]) -> str:
     return "\n".join(["class Model(torch.nn.Module):", *_indented(methods), "", "", "fn = Model()"])
 
 
-def _make_inputs(program: Program) -> str:
+def _make_inputs(program: Parts) -> str:
     arguments = [each for each in program.inputs if each.role == "argument"]
-    tensors = [_tensor(each) + ".requires_grad_()" * each.grad for each in arguments]
-    lines = [f"return ({', '.join(tensors)}{',' * (len(tensors) == 1)})"]
+    tensors = [f"{_tensor(each)}.requires_grad_()" if each.grad else _tensor(each) for each in arguments]
+    lines = [f"return ({tensors[0]},)" if len(tensors) == 1 else f"return ({', '.join(tensors)})"]
     if len(lines[0]) > 100:
         lines = ["return (", *_indented([f"{each}," for each in tensors]), ")"]
     if any("n" in str(size) for each in arguments for size in each.value.shape):

@@ -151,7 +151,7 @@ class _Rebuild:
         inside = dict(zip(inputs, placeholders))
         for node in (*(each for each in read if each not in inside), *region.nodes):
             inside[node] = body.node_copy(node, inside.__getitem__)
-        outputs = [node for node in region.nodes if any(user not in members for user in node.users)]
+        outputs = [node for node in region.nodes if node.users.keys() - members]
         outputs += self.symbols.hidden_in(region.nodes, outputs)
         body.output(tuple(inside[node] for node in outputs))
         call = self.graph.call_module(_attach(self.gm, "region", _module(self.gm, body), number), tuple(arguments))

@@ -10,9 +10,9 @@ from harness.reference import internals
 def predecessors(gm: GraphModule) -> dict[Node, list[Node]]:
     """Linear in the graph's size. Constants are left out, because each reader can fetch its own."""
     nodes = [node for node in gm.graph.nodes if node.op not in ("placeholder", "get_attr", "output")]
-    before = {
-        node: [each for each in node.all_input_nodes if each.op not in ("placeholder", "get_attr")] for node in nodes
-    }
+    before: dict[Node, list[Node]] = {}
+    for node in nodes:
+        before[node] = [each for each in node.all_input_nodes if each.op not in ("placeholder", "get_attr")]
     writes = {node: targets for node in nodes if (targets := internals.written_by(node))}
     last_write: dict[int, Node] = {}
     reads_since: dict[int, list[Node]] = defaultdict(list)

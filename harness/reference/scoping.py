@@ -116,7 +116,10 @@ def _chosen(model: torch.nn.Module, patterns: tuple[str, ...]) -> list[tuple[str
         if not any(_matches(name.split("."), pattern.split(".")) for name, _ in modules[1:]):
             names = ", ".join(name for name, _ in modules[1:9])
             raise ValueError(f"No submodule matches {pattern!r}. The names begin: {names}")
-    chosen = [(n, m) for n, m in modules[1:] if any(_matches(n.split("."), each.split(".")) for each in patterns)]
+    chosen = []
+    for name, module in modules[1:]:
+        if any(_matches(name.split("."), each.split(".")) for each in patterns):
+            chosen.append((name, module))
     for name, module in chosen:
         if type(module).forward is torch.nn.Module.forward and "forward" not in vars(module):
             raise ValueError(f"{name!r} is a container that is never called. Mark its children: '{name}.*'")

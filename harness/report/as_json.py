@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from harness.campaign.store import Progress
-from harness.records import Finding, Verdict
+from harness.core.campaigns import Group, Progress
+from harness.core.findings import Finding, Verdict
 from harness.report.printout import summary
-from harness.triage.groups import Group
 
 FORMAT = 1
 
@@ -22,25 +21,30 @@ def check_json(verdicts: list[tuple[str, Verdict]]) -> dict[str, Any]:
         "programs": len(verdicts),
         "regions": sum(verdict.count() for _, verdict in verdicts),
         "findings": [{"case": name, **finding_json(each)} for name, verdict in verdicts for each in verdict.findings],
-        "cases": [
-            {
-                "case": name,
-                "regions": {role: verdict.count(role) for role in ("forward", "backward", "step")},
-                "graphs": summary(verdict),
-                "notes": verdict.notes,
-            }
-            for name, verdict in verdicts
-        ],
+        "cases": [_case_json(name, verdict) for name, verdict in verdicts],
+    }
+
+
+def _case_json(name: str, verdict: Verdict) -> dict[str, Any]:
+    return {
+        "case": name,
+        "regions": {role: verdict.count(role) for role in ("forward", "backward", "step")},
+        "graphs": summary(verdict),
+        "notes": verdict.notes,
     }
 
 
 def campaign_json(progress: Progress, groups: list[Group], folder: str) -> dict[str, Any]:
     totals = ("seed", "programs", "through_inductor", "discarded", "regions", "seconds")
-    about_group = ("name", "count", "ops", "program", "seconds", "shrunk", "repeats", "notes")
     return {
         "format": FORMAT,
         "torch": progress.torch_version,
         **{key: getattr(progress, key) for key in totals},
         "out": folder,
-        "findings": [{**finding_json(g.finding), **{key: getattr(g, key) for key in about_group}} for g in groups],
+        "findings": [_group_json(group) for group in groups],
     }
+
+
+def _group_json(group: Group) -> dict[str, Any]:
+    keys = ("name", "count", "ops", "program", "seconds", "shrunk", "repeats", "notes")
+    return {**finding_json(group.finding), **{key: getattr(group, key) for key in keys}}

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Collection, Iterator
 
-from harness.records import Graph
+from harness.core.graphs import Graph
 from harness.report.printout import marks_text
 
 MOST_OPS = 600  # beyond this the layout takes long and nobody can read it

@@ -4,11 +4,11 @@ import difflib
 import re
 from pathlib import Path
 
-from harness.errors import UsageError
-from harness.files import write_file
-from harness.records import Verdict
+from harness.core.errors import UsageError
+from harness.core.files import write_file
+from harness.core.findings import Verdict
+from harness.core.versions import release
 from harness.report.printout import printout
-from harness.versions import release
 
 FORMAT = 1
 _HEADER = f"# regional-harness golden, format {FORMAT}\n"

@@ -7,12 +7,12 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from harness.campaign.store import Progress
-from harness.records import Finding, Verdict
+from harness.core.campaigns import Group, Progress
+from harness.core.findings import Finding, Verdict
+from harness.core.text import plural
 from harness.report.drawing import draw
 from harness.report.printout import shape_of, titles
-from harness.report.terminal import plural, regions_text
-from harness.triage.groups import Group
+from harness.report.terminal import regions_text
 
 _templates = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True)
 

@@ -3,8 +3,11 @@
 import re
 from collections import Counter
 
-from harness.records import Graph, Op, Verdict
-from harness.settings import COMPILE_KEY
+from harness.core.findings import Verdict
+from harness.core.graphs import Graph, Op
+from harness.core.names import Depth
+from harness.core.settings import COMPILE_KEY
+from harness.core.text import plural
 
 # Torch's own bookkeeping, which holds counters and differs between versions.
 _TORCH_KEYS = ("call_id", "nested_region_config", "fallback_to_eager")
@@ -16,33 +19,36 @@ def printout(verdict: Verdict) -> str:
     for title, graph in zip(titles(verdict.graphs), verdict.graphs):
         names = names_in(graph)
         sections.append([f"== {title}, before the pass", *_listing(graph, names, {})])
-        if verdict.settings.depth != "trace":
-            count = len(graph.regions)
-            header = f"== {title}, after the pass: {count} region{'s' * (count != 1)}"
-            sections.append([header, *(_listing(graph, names, graph.region_of()) if count else [])])
+        if verdict.settings.depth != Depth.TRACE:
+            sections.append([f"== {title}, after the pass: {plural(len(graph.regions), 'region')}"])
+            if graph.regions:
+                sections[-1] += _listing(graph, names, graph.region_of())
     text = "\n\n".join("\n".join(lines) for lines in sections) + "\n"
     symbols: dict[str, str] = {}
     return re.sub(r"\b([su])\d+\b", lambda m: symbols.setdefault(m[0], f"{m[1]}{len(symbols)}"), text)
 
 
 def titles(graphs: list[Graph]) -> list[str]:
-    total, seen = Counter(graph.role for graph in graphs), Counter[str]()
-    return [
-        graph.role + (f" {seen.update([graph.role]) or seen[graph.role]}" if total[graph.role] > 1 else "")
-        for graph in graphs
-    ]
+    total = Counter(graph.role for graph in graphs)
+    so_far: Counter[str] = Counter()
+    found = []
+    for graph in graphs:
+        so_far[graph.role] += 1
+        found.append(f"{graph.role} {so_far[graph.role]}" if total[graph.role] > 1 else graph.role)
+    return found
 
 
 def names_in(graph: Graph) -> list[str]:
     """Numbered afresh, because torch's own numbers count nodes that are long gone."""
-    seen: Counter[str] = Counter()
+    so_far: Counter[str] = Counter()
     names = []
     for op in graph.ops:
         stem = {"input": "in", "constant": "const"}.get(op.kind, op.target.strip("_"))
-        names.append(
-            f"{stem}{seen[stem]}" if op.kind in ("input", "constant") else stem + f"_{seen[stem]}" * bool(seen[stem])
-        )
-        seen[stem] += 1
+        if op.kind in ("input", "constant"):
+            names.append(f"{stem}{so_far[stem]}")
+        else:
+            names.append(f"{stem}_{so_far[stem]}" if so_far[stem] else stem)
+        so_far[stem] += 1
     return names
 
 
@@ -51,7 +57,8 @@ def shape_of(graph: Graph) -> str:
     home, words = graph.region_of(), []
     for op in _in_running_order(graph, home):
         if op.index not in home:
-            words += [op.target] * _computes(op)
+            if _computes(op):
+                words.append(op.target)
         elif op.index == graph.regions[home[op.index]].ops[0]:
             inside = [graph.ops[index] for index in graph.regions[home[op.index]].ops]
             words.append(f"[{' '.join(each.target for each in inside if _computes(each))}]")
@@ -89,14 +96,19 @@ def _listing(graph: Graph, names: list[str], home: dict[int, int]) -> list[str]:
         if op.body != body:
             body = op.body
             lines.append(f"body {bodies[body]}:")
+        indent = "    " if body else ""
         if home.get(op.index) != region and (region := home.get(op.index)) is not None:
-            configs = graph.regions[region].configs.items()
-            changed = [f"{key}={value}" for key, value in sorted(configs) if value != graph.default_configs[key]]
-            lines.append(
-                f"{'    ' * bool(body)}region {numbers[region]}{' with ' * bool(changed)}{', '.join(changed)}:"
-            )
-        lines.append("    " * (bool(body) + (region is not None)) + _line(op, names, bodies))
+            lines.append(f"{indent}region {numbers[region]}{_configs_text(graph, region)}:")
+        if region is not None:
+            indent += "    "
+        lines.append(indent + _line(op, names, bodies))
     return lines
+
+
+def _configs_text(graph: Graph, region: int) -> str:
+    configs = sorted(graph.regions[region].configs.items())
+    changed = [f"{key}={value}" for key, value in configs if value != graph.default_configs[key]]
+    return f" with {', '.join(changed)}" if changed else ""
 
 
 def _line(op: Op, names: list[str], bodies: dict[str, int]) -> str:
@@ -107,10 +119,12 @@ def _line(op: Op, names: list[str], bodies: dict[str, int]) -> str:
     target = f"{names[op.index]}: {op.type}" if op.type else names[op.index]
     if op.kind == "input":
         return target
-    body = bodies.get(f"{op.body}.{op.target}".lstrip("."))
-    source = f"{op.target}({arguments})" if op.kind != "constant" else f"body {body}" if body else "constant"
+    source = f"{op.target}({arguments})"
+    if op.kind == "constant":
+        body = bodies.get(f"{op.body}.{op.target}".lstrip("."))
+        source = f"body {body}" if body else "constant"
     marks = marks_text(op)
-    return f"{target} = {source}{'  # ' * bool(marks)}{marks}"
+    return f"{target} = {source}  # {marks}" if marks else f"{target} = {source}"
 
 
 def marks_text(op: Op) -> str:

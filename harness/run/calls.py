@@ -9,9 +9,12 @@ from typing import Any
 
 import torch
 
-from harness.errors import UsageError, describe
-from harness.run import torch_api, trees
-from harness.run.case import Case, Inputs, user_line
+from harness.core.errors import UsageError, describe
+from harness.repro.running import can_have_a_gradient, grown, tangents_for
+from harness.repro.trees import named_tensors, walk
+from harness.run.case import Case, Inputs
+from harness.run.compat.tensors import version_of
+from harness.run.frames import user_line
 
 
 class Watcher:
@@ -29,7 +32,7 @@ class Watcher:
 
 
 @dataclass(frozen=True)
-class Draw:
+class Trial:
     """Which inputs a call gets."""
 
     seed: int = 0
@@ -43,14 +46,10 @@ class Call:
     seed: int
     watcher: Watcher
 
-    def cotangents(self, outputs: dict[str, Any]) -> dict[str, torch.Tensor]:
+    def tangents(self, outputs: dict[str, Any]) -> dict[str, torch.Tensor]:
         """For every output that could have a gradient, so that none depends on which others do."""
-        generator = torch.Generator().manual_seed(self.seed + 1000)
-        return {
-            name: torch.randn(each.shape, generator=generator, device="cpu").to(each)
-            for name, each in outputs.items()
-            if isinstance(each, torch.Tensor) and (each.is_floating_point() or each.is_complex())
-        }
+        floats = {name: each for name, each in outputs.items() if can_have_a_gradient(each)}
+        return dict(zip(floats, tangents_for(list(floats.values()), self.seed)))
 
 
 Leaves = dict[str, Any]
@@ -63,15 +62,17 @@ class Result:
     outputs: Leaves
     gradients: Leaves
     written: Leaves  # inputs and buffers afterwards
+    stored: Leaves  # tensors that the call left in a list, a dict or an attribute
     differentiable: list[str]
     strides: dict[str, tuple[int, ...]]
     aliases: list[list[str]]
     random_state: list[torch.Tensor]
+    reachable: list[str]  # the inputs and state afterwards, in the order in which a repro lists them
     # The tensors themselves, which later calls must leave alone.
     held: dict[str, torch.Tensor] = field(default_factory=dict)
 
     def values(self) -> Leaves:
-        return {**self.outputs, **self.gradients, **self.written}
+        return {**self.outputs, **self.gradients, **self.written, **self.stored}
 
 
 def differentiable(outputs: Leaves) -> dict[str, torch.Tensor]:
@@ -83,66 +84,78 @@ def with_autograd(forward: Callable[[Inputs], Leaves]) -> Step:
         with call.watcher.forward():
             outputs = forward(call.inputs)
         if roots := differentiable(outputs):
-            cotangents = call.cotangents(outputs)
+            tangents = call.tangents(outputs)
             with call.watcher.backward(list(roots.values())):
-                torch.autograd.backward(list(roots.values()), [cotangents[name] for name in roots])
+                torch.autograd.backward(list(roots.values()), [tangents[name] for name in roots])
         return outputs, {name: leaf.grad for name, leaf in call.leaves.items()}
 
     return step
 
 
 def calling(fn: Callable[..., Any]) -> Step:
-    return with_autograd(lambda inputs: dict(trees.walk(fn(*inputs[0], **inputs[1]), "output")))
+    return with_autograd(lambda inputs: dict(walk(fn(*inputs[0], **inputs[1]), "output")))
 
 
-def draw_inputs(case: Case, draw: Draw) -> Inputs:
-    _seed(draw.seed)
+def draw_inputs(case: Case, trial: Trial) -> Inputs:
+    _seed(trial.seed)
     try:
         inputs = case.make_inputs()
     except UsageError:
         raise
     except (Exception, SystemExit) as error:
         raise UsageError(f"make_inputs() raised {describe(error)}{user_line(error)}") from None
-    return _grown(inputs) if draw.grow else inputs
+    return grown(inputs) if trial.grow else inputs
 
 
 def input_tensors(inputs: Inputs) -> dict[str, torch.Tensor]:
-    return {**trees.tensors(inputs[0], "input"), **trees.tensors(inputs[1], "input")}
+    return {**named_tensors(inputs[0], "input"), **named_tensors(inputs[1], "input")}
 
 
-def call(case: Case, step: Step, draw: Draw, watcher: Watcher | None = None) -> Result:
+def call(case: Case, step: Step, trial: Trial, watcher: Watcher | None = None) -> Result:
     watcher = watcher or Watcher()
-    with case.state.borrowed():
-        inputs = draw_inputs(case, draw)
+    with case.state.borrowed() as snapshots:
+        inputs = draw_inputs(case, trial)
         given, state = input_tensors(inputs), case.state.tensors()
-        versions = {name: torch_api.version_of(tensor) for name, tensor in state.items()}
-        named = {**given, **state}
-        wanted = {name: each for name, each in named.items() if each.requires_grad and (each.is_leaf or name in given)}
-        leaves = {f"gradient of {name}": each for name, each in wanted.items()}
-        for leaf in leaves.values():
-            leaf.grad = None
-            leaf.retain_grad()  # for an input that make_inputs computed from another tensor
-        outputs, gradients = step(Call(inputs, leaves, draw.seed, watcher))
-        for name, tensor in case.state.tensors().items():
-            if not tensor.requires_grad or torch_api.version_of(tensor) != versions.get(name):
-                given[name] = tensor
+        versions = {name: version_of(tensor) for name, tensor in state.items()}
+        outputs, gradients = step(Call(inputs, _leaves(given, state), trial.seed, watcher))
 
-        def copies(values: Leaves) -> Leaves:
-            return {name: watcher.read(v) if isinstance(v, torch.Tensor) else v for name, v in values.items()}
+        written, inputs_now = dict(given), input_tensors(inputs)
+        for name, tensor in case.state.tensors().items():
+            if name in state and (not tensor.requires_grad or version_of(tensor) != versions[name]):
+                written[name] = tensor
+        stored = {name: each for name, each in inputs_now.items() if given.get(name) is not each}
+        for snapshot in snapshots:
+            stored.update(snapshot.new_tensors())
+
+        def copies(values: Leaves, suffix: str = "") -> Leaves:
+            return {name + suffix: watcher.read(v) if torch.is_tensor(v) else v for name, v in values.items()}
 
         results = {name: each for name, each in outputs.items() if isinstance(each, torch.Tensor)}
         of_state = {_storage(tensor) for tensor in state.values()}
         held = {name: each for name, each in {**results, **gradients}.items() if each is not None}
         return Result(
-            copies(outputs),
-            copies(gradients),
-            copies({f"{name} afterwards": tensor for name, tensor in given.items()}),
-            list(differentiable(outputs)),
-            {name: _strides(tensor) for name, tensor in results.items()},
-            _aliases({**results, **named}),
-            _random_state(case.settings.device),
-            {name: each.detach() for name, each in held.items() if _storage(each) not in of_state},
+            outputs=copies(outputs),
+            gradients=copies(gradients),
+            written=copies(written, " afterwards"),
+            stored=copies(stored, " as stored"),
+            differentiable=list(differentiable(outputs)),
+            strides={name: _strides(tensor) for name, tensor in results.items()},
+            aliases=_aliases({**results, **given, **state}),
+            random_state=_random_state(case.settings.device),
+            reachable=[*inputs_now, *state],
+            held={name: each.detach() for name, each in held.items() if _storage(each) not in of_state},
         )
+
+
+def _leaves(given: dict[str, torch.Tensor], state: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    """Each tensor that can get a gradient, once, and with none yet."""
+    names: dict[torch.Tensor, str] = {}
+    for name, tensor in {**given, **state}.items():
+        if tensor.requires_grad and (tensor.is_leaf or name in given):
+            names.setdefault(tensor, f"gradient of {name}")
+            tensor.grad = None
+            tensor.retain_grad()  # for an input that make_inputs computed from another tensor
+    return {name: tensor for tensor, name in names.items()}
 
 
 def _seed(seed: int) -> None:
@@ -158,20 +171,6 @@ def _seed(seed: int) -> None:
 def _random_state(device: str) -> list[torch.Tensor]:
     on_device = [] if device == "cpu" else [torch.get_device_module(device).get_rng_state(device)]
     return [torch.get_rng_state(), *on_device]
-
-
-def _grown(inputs: Inputs) -> Inputs:
-    old = list(trees.tensors(inputs).values())
-    leading = next((each.shape[0] for each in old if each.dim() and each.shape[0] > 1), None)
-
-    def grow(tensor: torch.Tensor) -> torch.Tensor:
-        grown = tensor.detach()
-        for dim, size in enumerate(tensor.shape):
-            if size == leading:
-                grown = torch.cat([grown, grown.narrow(dim, 0, 1)], dim)
-        return grown.requires_grad_(tensor.requires_grad)
-
-    return trees.with_tensors(inputs, [grow(tensor) for tensor in old])
 
 
 def _storage(tensor: torch.Tensor) -> int:

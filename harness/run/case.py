@@ -6,22 +6,30 @@ import importlib
 import itertools
 import linecache
 import sys
-import traceback
 import types
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from harness.errors import UsageError, describe, nearest
-from harness.run import torch_api
+from harness.core.errors import UsageError, describe, nearest
+from harness.core.names import Depth
+from harness.core.settings import Job, Settings, resolve
+from harness.run.compat.configs import configured
+from harness.run.compat.inductor import require_cpp_compiler
+from harness.run.entries import Entry, entry_named
+from harness.run.frames import user_line
 from harness.run.state import State
-from harness.settings import Job, Settings, resolve
+from harness.run.targets import Target, target_named
 
 Inputs = tuple[tuple[Any, ...], dict[str, Any]]
 _numbers = itertools.count()
+
+
+class SingleInput(tuple[Any, ...]):
+    """The arguments of a case whose make_inputs returns one value, and not a sequence."""
 
 
 @dataclass
@@ -29,13 +37,21 @@ class Case:
     fn: Callable[..., Any]
     make_inputs: Callable[[], Inputs]
     settings: Settings
-    state: State
     compiler: Callable[..., Any]
     partitioner: Callable[..., Any]
+    state: State = field(default_factory=State)  # found by the first eager run
+
+    @property
+    def entry(self) -> Entry:
+        return entry_named(self.settings.entry)
+
+    @property
+    def target(self) -> Target:
+        return target_named(self.settings.marking)
 
     @contextlib.contextmanager
     def environment(self) -> Iterator[None]:
-        with torch_api.configured(self.settings.config), on_device(self.settings.device):
+        with configured(self.settings.config), on_device(self.settings.device):
             yield
 
 
@@ -67,20 +83,11 @@ def import_named(name: str, flag: str) -> Callable[..., Any]:
     return found
 
 
-def make_case(
-    fn: Any, make_inputs: Callable[[], Inputs], settings: Settings, state: State, compiler: Any = None
-) -> Case:
-    if settings.depth == "inductor" and settings.device == "cpu":
-        torch_api.require_cpp_compiler()
-    partitioner = torch_api.PARTITIONERS.get(settings.partitioner)
-    return Case(
-        fn,
-        make_inputs,
-        settings,
-        state,
-        compiler or import_named(settings.compiler, "--pass"),
-        partitioner or import_named(settings.partitioner, "--partitioner"),
-    )
+def make_case(fn: Any, make_inputs: Callable[[], Inputs], settings: Settings, compiler: Any = None) -> Case:
+    if settings.depth == Depth.INDUCTOR and settings.device == "cpu":
+        require_cpp_compiler()
+    compiler = compiler or import_named(settings.compiler, "--pass")
+    return Case(fn, make_inputs, settings, compiler, import_named(settings.partitioner_name, "--partitioner"))
 
 
 @contextlib.contextmanager
@@ -95,7 +102,7 @@ def loaded(job: Job) -> Iterator[Case]:
         sys.path.insert(0, folder)
     before = set(sys.modules)
     try:
-        with torch_api.configured({}):  # undoes what the case sets on import
+        with configured({}):  # undoes what the case sets on import
             with on_device(job.flags.device or "cpu"):
                 _execute(job.source, filename, module)
             yield _case_from(module, job)
@@ -123,12 +130,6 @@ def _execute(source: str, filename: str, module: types.ModuleType) -> None:
         raise UsageError(f"Importing the case raised {describe(error)}{user_line(error)}") from None
 
 
-def user_line(error: BaseException) -> str:
-    ours = (str(Path(torch.__file__).parent), str(Path(__file__).parents[1]), "<")
-    frames = [each for each in traceback.extract_tb(error.__traceback__) if not each.filename.startswith(ours)]
-    return f" (at {Path(frames[-1].filename).name}:{frames[-1].lineno})" if frames else ""
-
-
 def _case_from(module: types.ModuleType, job: Job) -> Case:
     names = vars(module)
     for required in ("fn", "make_inputs"):
@@ -141,7 +142,7 @@ def _case_from(module: types.ModuleType, job: Job) -> Case:
         made = module.make_inputs()
         if made is None:
             raise UsageError("make_inputs() returned None. It should return fn's arguments.")
-        return (tuple(made) if isinstance(made, tuple | list) else (made,)), {}
+        return (tuple(made) if isinstance(made, tuple | list) else SingleInput([made])), {}
 
     settings = resolve(names.get("SETTINGS", {}), job.flags)
-    return make_case(module.fn, make_inputs, settings, State.of(module.fn, names))
+    return make_case(module.fn, make_inputs, settings)

@@ -8,21 +8,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any
+from unittest import mock
 
 import torch
 
-from harness.records import Marks
-from harness.run import torch_api
+from harness.core.graphs import Marks
 from harness.run.calls import Watcher
+from harness.run.compat.autograd import autograd_number, checkpoint_role, last_autograd_number
+from harness.run.compat.fx import current_annotations
+from harness.run.compat.ops import is_random, is_view
+from harness.run.frames import is_users
 from harness.run.marks import marks_of, request_of
 from harness.run.tracer import Executed, Key, Tracer
 
-_NOT_THE_USERS = (
-    os.path.dirname(torch.__file__) + os.sep,
-    os.path.dirname(os.path.dirname(__file__)) + os.sep,
-    contextlib.__file__,
-    "<",
-)
 # Autograd makes these for writes through views. No one op of the program owns them.
 _OWNERLESS = ("CopySlices", "AsStridedBackward")
 SUM_OF_GRADIENTS = "sum of gradients"
@@ -65,7 +63,7 @@ class EagerLog(Watcher):
 
         def logged_apply(function: type, *args: Any, **kwargs: Any) -> Any:
             # A custom function's backward belongs to the call, not to one op of its forward.
-            number, start = torch_api.last_autograd_number() + 1, len(self.ops)
+            number, start = last_autograd_number() + 1, len(self.ops)
             owner = self._here(Key("apply", (), ()), view=False)
             self.uses.add("autograd.Function")
             result = apply.__get__(None, function)(*args, **kwargs)
@@ -84,7 +82,7 @@ class EagerLog(Watcher):
         with (
             hooks.register_module_forward_pre_hook(enter),
             hooks.register_module_forward_hook(leave, always_call=True),
-            torch_api.replaced(torch.autograd.Function, "apply", classmethod(logged_apply)),
+            mock.patch.object(torch.autograd.Function, "apply", classmethod(logged_apply)),
             self._tracer,
         ):
             yield
@@ -119,12 +117,12 @@ class EagerLog(Watcher):
         return [self._writers[storage] for storage in storages if storage in self._writers]
 
     def _log(self, executed: Executed) -> None:
-        op = self._here(executed.key, torch_api.is_view(executed.op))
+        op = self._here(executed.key, is_view(executed.op))
         op.reads_no_values = bool(executed.reads) and not any(each.numel() for each in executed.reads)
-        if op.checkpointed and torch_api.is_random(executed.op):
+        if op.checkpointed and is_random(executed.op):
             self.uses.add("a draw in a checkpoint")
         if not self._in_backward:
-            self._owners.setdefault(torch_api.last_autograd_number(), op)
+            self._owners.setdefault(last_autograd_number(), op)
             self.has_writes |= bool(executed.writes)
             self.writes_outside |= len(self._writers_of(executed.writes)) < len(executed.writes)
         elif op.recomputed:
@@ -144,7 +142,7 @@ class EagerLog(Watcher):
             op.origin = SUM_OF_GRADIENTS
             return
         op.origin = self._node.name().rpartition("::")[2]
-        owner = self._owners.get(torch_api.autograd_number(self._node))
+        owner = self._owners.get(autograd_number(self._node))
         if owner is None or owner.marks is None or op.marks is None or op.origin.startswith(_OWNERLESS):
             op.marks = None
             return
@@ -153,20 +151,21 @@ class EagerLog(Watcher):
         op.line, op.module, op.checkpointed = owner.line, owner.module, owner.checkpointed
 
     def _here(self, key: Key, view: bool) -> EagerOp:
-        annotations = torch_api.current_annotations()
+        annotations = current_annotations()
         if request := request_of(annotations):
             self.config_names.update(name for name, _ in request.configs)
         op = EagerOp(key, marks_of(annotations), self._in_backward, view, "", self._modules[-1])
         frame: FrameType | None = sys._getframe(3)
         while frame and frame.f_code.co_name != "call_eagerly":
             filename = frame.f_code.co_filename
-            if not filename.startswith(_NOT_THE_USERS):
+            if is_users(filename):
                 op.line = op.line or f"{os.path.basename(filename)}:{frame.f_lineno}"
             elif filename == torch.fx.traceback.__file__:
                 self.uses.add("annotate_fn")
-            elif role := torch_api.checkpoint_role(frame):
+            elif role := checkpoint_role(frame):
                 op.checkpointed = True
                 op.recomputed |= role == "recompute"
-                self.uses.update(["a selective checkpoint"] * (role == "policy"))
+                if role == "policy":
+                    self.uses.add("a selective checkpoint")
             frame = frame.f_back
         return op

@@ -10,29 +10,43 @@ from typing import Any
 import numpy
 import torch
 
-from harness.errors import UsageError
-from harness.run import torch_api, trees
+from harness.core.errors import UsageError
+from harness.core.settings import Settings
+from harness.repro.trees import children_of, tensors_in
 from harness.run.case import Case, Inputs, make_case
-from harness.run.state import State
-from harness.settings import Settings
+from harness.run.compat.configs import configured
+from harness.run.compat.dynamo import reset_compiler, uncompiled
 
 
 def case_of(fn: Any, inputs: Inputs, settings: Settings, compiler: Any) -> Case:
-    fn = torch_api.uncompiled(fn)
+    fn = uncompiled(fn)
     if settings.device != "cpu" and settings.device.partition(":")[0] != _device_of(inputs).type:
         raise UsageError(f"The inputs are not on the device {settings.device!r}. Move them and the model first.")
 
+    # A model among the inputs is state, which is borrowed and not copied.
+    kept: dict[int, Any] = {id(each): each for module in _modules_in(inputs) for each in (module, *tensors_in(module))}
+
     def make_inputs() -> Inputs:
         # Copied together, so that inputs which share memory still do.
-        given = list(trees.tensors(inputs).values())
+        given = [each for each in tensors_in(inputs) if id(each) not in kept]
         detached = {id(each): each.detach() for each in given}
         fresh = dict(zip(detached, copy.deepcopy(list(detached.values()))))
         if seed := torch.initial_seed():
             for tensor in fresh.values():
                 _vary(tensor, seed)
-        return trees.with_tensors(inputs, [fresh[id(each)].requires_grad_(each.requires_grad) for each in given])
+        for each in given:
+            fresh[id(each)].requires_grad_(each.requires_grad)
+        return copy.deepcopy(inputs, {**kept, **fresh})
 
-    return make_case(fn, make_inputs, settings, State.of(fn, {}), compiler)
+    return make_case(fn, make_inputs, settings, compiler)
+
+
+def _modules_in(value: Any, parents: tuple[int, ...] = ()) -> Iterator[torch.nn.Module]:
+    if isinstance(value, torch.nn.Module):
+        yield value
+    elif not isinstance(value, torch.Tensor | str | int | float | None) and id(value) not in parents:
+        for child in children_of(value).values():
+            yield from _modules_in(child, (*parents, id(value)))
 
 
 def _vary(tensor: torch.Tensor, seed: int) -> None:
@@ -44,7 +58,7 @@ def _vary(tensor: torch.Tensor, seed: int) -> None:
 
 
 def _device_of(inputs: Inputs) -> torch.device:
-    return next((each.device for each in trees.tensors(inputs).values()), torch.device("cpu"))
+    return next((each.device for each in tensors_in(inputs)), torch.device("cpu"))
 
 
 @contextlib.contextmanager
@@ -52,10 +66,10 @@ def undisturbed() -> Iterator[None]:
     python_state, numpy_state = random.getstate(), numpy.random.get_state()
     devices = range(torch.accelerator.device_count())
     try:
-        with torch.random.fork_rng(devices), warnings.catch_warnings(), torch_api.configured({}):
+        with torch.random.fork_rng(devices), warnings.catch_warnings(), configured({}):
             warnings.simplefilter("ignore")
             yield
     finally:
         random.setstate(python_state)
         numpy.random.set_state(numpy_state)
-        torch_api.reset_compiler()
+        reset_compiler()

@@ -9,10 +9,13 @@ from typing import Any
 import torch
 from torch.fx import GraphModule, Node
 
-from harness.records import Graph, Op, Request
-from harness.run import torch_api
+from harness.core.graphs import Graph, Op
+from harness.repro.trees import flat_tensors
+from harness.run.compat.fx import LazyGraphModule
+from harness.run.compat.ops import effect_of, op_name, written_arguments
+from harness.run.compat.tensors import surely_contiguous
 from harness.run.marks import canonical, marks_of, request_of
-from harness.run.trees import flat_tensors
+from harness.run.targets import Target
 
 # Copies of a node keep its meta, so this finds a recorded op again inside a region.
 STAMP = "regional_harness_op"
@@ -33,23 +36,23 @@ def bodies(gm: GraphModule, path: str = "") -> Iterator[tuple[str, GraphModule]]
             yield from bodies(child, f"{path}.{target}".lstrip("."))
 
 
-def record(gm: GraphModule, role: str, marking: str) -> Graph:
+def record(gm: GraphModule, role: str, target: Target, call: int) -> Graph:
     ops: list[Op] = []
     stacks = set()
     storages: dict[int, int] = {}
     for path, body in {id(body): (path, body) for path, body in bodies(gm)}.values():
         for node in body.graph.nodes:
             node.meta[STAMP] = len(ops)
-            ops.append(op := _op(node, len(ops), path, marking))
+            ops.append(op := _op(node, len(ops), path, target))
             op.reads = _storages(node.all_input_nodes, storages)
             if op.effect:
-                op.writes = _storages(torch_api.written_arguments(node.target, node.args, node.kwargs), storages)
+                op.writes = _storages(written_arguments(node.target, node.args, node.kwargs), storages)
             stacks.add(node.meta.get("stack_trace") or "")
     places = re.findall(r'File "([^"]+)", line (\d+)', "".join(stacks))
-    return Graph(role, ops, lines={f"{os.path.basename(file)}:{line}" for file, line in places})
+    return Graph(role, ops, lines={f"{os.path.basename(file)}:{line}" for file, line in places}, call=call)
 
 
-def _op(node: Node, index: int, body: str, marking: str) -> Op:
+def _op(node: Node, index: int, body: str, target: Target) -> Op:
     value = node.meta.get("val", node.meta.get("example_value"))
     kind = {"placeholder": "input", "get_attr": "constant", "output": "output"}.get(node.op, "tensor")
     if node.target is operator.getitem:
@@ -57,25 +60,22 @@ def _op(node: Node, index: int, body: str, marking: str) -> Op:
     elif kind == "tensor" and (isinstance(value, _SIZES) or _is_assertion(node)):
         kind = "size"
     annotations = {} if kind in ("input", "output") else node.meta.get("custom") or {}
-    if marking == "subgraph":
-        request = Request(node.name) if torch_api.subgraph_asks_for_compiling(node) else None
-    else:
-        request = request_of(annotations)
+    request = None if kind in ("input", "output") else target.request_of(node)
     arguments = [_argument(each) for each in node.args]
     arguments += [f"{name}={_argument(each)}" for name, each in node.kwargs.items()]
     return Op(
         index,
         node.name,
         kind,
-        torch_api.op_name(node.target),
+        op_name(node.target),
         ", ".join(arguments),
         tuple(each.meta[STAMP] for each in node.all_input_nodes),
         _type(value),
         marks_of(annotations),
         request,
         body,
-        torch_api.effect_of(node),
-        contiguous=all(map(torch_api.surely_contiguous, flat_tensors(value))),
+        effect_of(node),
+        contiguous=all(map(surely_contiguous, flat_tensors(value))),
         numbered="seq_nr" in node.meta,
         made_by=request_of(node.meta.get("custom") or {}) if kind == "input" else None,
         block=node.meta.get("ac_graph_id"),
@@ -89,7 +89,7 @@ def _storages(nodes: Any, numbers: dict[int, int]) -> tuple[int, ...]:
 
 
 def _is_assertion(node: Node) -> bool:
-    return torch_api.op_name(node.target).startswith(("_assert_scalar", "sym_constrain"))
+    return op_name(node.target).startswith(("_assert_scalar", "sym_constrain"))
 
 
 def _argument(value: Any) -> str:
@@ -99,7 +99,7 @@ def _argument(value: Any) -> str:
         return "[" + ", ".join(map(_argument, value)) + "]"
     if isinstance(value, dict):
         return "dict(" + ", ".join(f"{key}={_argument(each)}" for key, each in value.items()) + ")"
-    text = torch_api.op_name(value) if callable(value) else canonical(value)
+    text = op_name(value) if callable(value) else canonical(value)
     return text.replace("{", "(").replace("}", ")")
 
 
@@ -121,7 +121,7 @@ def snapshot(gm: GraphModule) -> GraphModule:
         if node.op in ("get_attr", "call_module"):
             value = attribute(gm, node)
             attributes[str(node.target)] = snapshot(value) if isinstance(value, GraphModule) else value
-    copy = torch_api.LazyGraphModule(attributes, graph)
+    copy = LazyGraphModule(attributes, graph)
     copy.meta = dict(gm.meta)
     return copy
 

@@ -9,8 +9,10 @@ import ctypes
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
+from unittest import mock
 
-from harness.run import torch_api
+from harness.run.compat.configs import cpp_configs, inductor_config
+from harness.run.compat.inductor import codecache, shared_library_builder
 
 _INCLUDE = "#include <torch/csrc/inductor/cpp_prefix.h>"
 _SCALARS = {"int64_t": ctypes.c_int64, "float": ctypes.c_float}
@@ -60,7 +62,7 @@ class KernelBatch:
     """Inside `collecting`, kernels are built only when the first of them is called."""
 
     def __init__(self) -> None:
-        self._cache = torch_api.codecache.CppPythonBindingsCodeCache
+        self._cache = codecache.CppPythonBindingsCodeCache
         self._build_alone = self._cache.load_pybinding
         self._kernels: dict[Any, Kernel] = {}
         self._configs: dict[Any, dict[str, Any]] = {}
@@ -68,7 +70,7 @@ class KernelBatch:
 
     @contextlib.contextmanager
     def collecting(self) -> Iterator[None]:
-        with torch_api.replaced(self._cache, "load_pybinding", self._defer):
+        with mock.patch.object(self._cache, "load_pybinding", self._defer):
             yield
 
     def _defer(self, argtypes: Sequence[str], source: str, *args: Any, **kwargs: Any) -> Any:
@@ -76,7 +78,7 @@ class KernelBatch:
         if args or kwargs or not simple or source.count("#include") != 1 or _INCLUDE not in source:
             return self._build_alone(argtypes, source, *args, **kwargs)
         # Inductor gives vector flags only to source that has vector code.
-        configs = torch_api.cpp_configs()
+        configs = cpp_configs()
         flags = (repr(configs), "at::vec::" in source)
         self._configs[flags] = configs
         if (flags, source) not in self._kernels:
@@ -87,13 +89,13 @@ class KernelBatch:
     def build(self) -> None:
         while self._waiting:
             flags, kernels = self._waiting.popitem()
-            with torch_api.inductor_config.patch(self._configs[flags]):
+            with inductor_config.patch(self._configs[flags]):
                 self._build_together(kernels)
 
     def _build_together(self, kernels: list[Kernel]) -> None:
         text = "".join(kernel.wrapped(number).replace(_INCLUDE, "") for number, kernel in enumerate(kernels))
         try:
-            library = torch_api.shared_library_builder()(f"{_INCLUDE}\n#include <cstring>\n{text}")
+            library = shared_library_builder()(f"{_INCLUDE}\n#include <cstring>\n{text}")
         except Exception:
             # Some kernel does not compile. Each is then built when it is called, so the error reaches its case.
             for kernel in kernels:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from harness.records import Marks, Request
-from harness.settings import COMPILE_KEY
+from harness.core.graphs import Marks, Request
+from harness.core.settings import COMPILE_KEY
 
 
 def canonical(value: Any) -> str:

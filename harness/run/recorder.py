@@ -10,18 +10,25 @@ import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
+from unittest import mock
 
 import torch
 from torch.fx import GraphModule
 
-from harness.records import Graph, Region
-from harness.run import graphs, torch_api
+from harness.core.findings import Skipped
+from harness.core.graphs import Graph, Region
+from harness.core.names import Depth
+from harness.repro.trees import flat_tensors
+from harness.run import graphs
 from harness.run.case import Case
+from harness.run.compat.configs import inductor_config
+from harness.run.compat.dynamo import is_restart
+from harness.run.compat.fx import boxed, call_compiled, graph_module_in
+from harness.run.compat.inductor import AOTCompiledArtifact
+from harness.run.compat.ops import is_random, is_view, op_name
 from harness.run.heartbeat import beat
 from harness.run.marks import canonical
 from harness.run.tracer import Executed, Key, Tracer
-from harness.run.trees import flat_tensors
-from harness.settings import TRACER_ONLY
 
 
 @dataclass(frozen=True)
@@ -50,11 +57,12 @@ class PassFailed(Exception):
         self.error = error
 
 
-class WatchedRegion(torch_api.AOTCompiledArtifact):
+class WatchedRegion(AOTCompiledArtifact):
     """What a pass gets back from Inductor."""
 
     _saved: ClassVar[weakref.WeakValueDictionary[int, "WatchedRegion"]] = weakref.WeakValueDictionary()
     _tokens = itertools.count()
+    _PREFIX = b"watched:"
 
     def __init__(self, recorder: "Recorder", place: tuple[int, int], stand_in: Any, compiled: Any) -> None:
         self.recorder, self.place, self.stand_in, self.compiled = recorder, place, stand_in, compiled
@@ -78,15 +86,20 @@ class WatchedRegion(torch_api.AOTCompiledArtifact):
     def serialize(self) -> bytes:
         token = next(self._tokens)
         self._saved[token] = self
-        return token.to_bytes(8, "big") + (self.compiled.serialize() if self.compiled else b"")
+        return self._PREFIX + token.to_bytes(8, "big") + (self.compiled.serialize() if self.compiled else b"")
 
     @classmethod
-    def loader(cls, deserialize: Callable[[bytes], Any]) -> Callable[[bytes], "WatchedRegion"]:
-        def load(saved: bytes) -> "WatchedRegion":
+    def loadable(cls) -> contextlib.AbstractContextManager[Any]:
+        deserialize = AOTCompiledArtifact.deserialize
+
+        def load(saved: bytes) -> Any:
+            if not saved.startswith(cls._PREFIX):
+                return deserialize(saved)
+            saved = saved.removeprefix(cls._PREFIX)
             region = cls._saved[int.from_bytes(saved[:8], "big")]
             return cls(region.recorder, region.place, region.stand_in, saved[8:] and deserialize(saved[8:]))
 
-        return load
+        return mock.patch.object(AOTCompiledArtifact, "deserialize", staticmethod(load))
 
 
 class Recorder:
@@ -94,9 +107,10 @@ class Recorder:
 
     def __init__(self, case: Case) -> None:
         self.case = case
-        self.depth = "trace"
+        self.depth = Depth.TRACE
+        self.call = 0
         self.graphs: list[Graph] = []
-        self.notes: list[str] = []
+        self.notes: list[Skipped] = []
         self.boundary: list[weakref.ref[Any]] = []  # storages that went into or out of a graph or region
         self.constants: list[torch.Tensor] = []
         self.probe: Callable[[WatchedRegion, tuple[Any, ...]], None] | None = None
@@ -111,7 +125,7 @@ class Recorder:
 
         def add(executed: Executed) -> None:
             region = self._regions[0] if self._regions else None
-            view, random = torch_api.is_view(executed.op), torch_api.is_random(executed.op)
+            view, random = is_view(executed.op), is_random(executed.op)
             contiguous = all(each.layout == torch.strided and each.is_contiguous() for each in executed.results)
             # Even with no pass a region may run: in a body that the backward shares with the compiled forward.
             nodes = () if self._regions else tuple(self._nodes)
@@ -130,26 +144,25 @@ class Recorder:
 
         def compile_graph(gm: GraphModule, example_inputs: Any) -> Any:
             number = len(self.graphs)
-            self.graphs.append(graphs.record(gm, role, self.case.settings.marking))
+            self.graphs.append(graphs.record(gm, role, self.case.target, self.call))
             untouched = graphs.Replay(graphs.snapshot(gm), self._nodes)
             for _, body in graphs.bodies(gm):
-                self.constants += flat_tensors(
-                    [graphs.attribute(body, n) for n in body.graph.find_nodes(op="get_attr")]
-                )
+                attributes = [graphs.attribute(body, node) for node in body.graph.find_nodes(op="get_attr")]
+                self.constants += flat_tensors(attributes)
             compiled = None
-            if self.case.settings.depth not in (TRACER_ONLY, "trace"):
+            if self.case.settings.depth >= Depth.PARTITION:
                 compiled = self._run_pass(gm, example_inputs, number)
-            return torch_api.boxed(lambda arguments: self._run_graph(number, untouched, compiled, arguments))
+            return boxed(lambda arguments: self._run_graph(number, untouched, compiled, arguments))
 
         return compile_graph
 
     def _run_graph(self, number: int, untouched: graphs.Replay, compiled: Any, arguments: list[Any]) -> Any:
-        if self.depth != "trace" and isinstance(compiled, PassFailed):
+        if self.depth != Depth.TRACE and isinstance(compiled, PassFailed):
             raise compiled
         Recorder.running, self._graph = self, number
         self._remember(arguments)
         with self._tracer or contextlib.nullcontext():
-            results = untouched(arguments) if self.depth == "trace" else torch_api.call_compiled(compiled, arguments)
+            results = untouched(arguments) if self.depth == Depth.TRACE else call_compiled(compiled, arguments)
         self._remember(results)
         return results
 
@@ -164,7 +177,8 @@ class Recorder:
             self.probe(watched, args)
         self._regions.append(number)
         try:
-            results = (watched.compiled if self.depth == "inductor" and watched.compiled else watched.stand_in)(*args)
+            compiled = self.depth == Depth.INDUCTOR and watched.compiled
+            results = (compiled or watched.stand_in)(*args)
         finally:
             self._regions.pop()
         self._remember(results)
@@ -180,22 +194,27 @@ class Recorder:
         graph.default_configs = _configs(names | {n for each in self.graphs for n in each.default_configs}, {})
         for earlier in reversed(self.graphs[:number]):  # an earlier call of the pass may have left its own behind
             graph.default_configs.update(earlier.default_configs)
-        owner, name = torch_api.region_compiler(self.case.settings.marking)
-        watch = self._watching(getattr(owner, name), number)
-        beat("the pass", patience=max(1, (len(graph.ops) / 300) ** 3))  # torch's partitioner is about cubic
-        try:
-            with torch_api.replaced(owner, name, watch):
-                if self.case.settings.entry == "reload":
-                    with torch_api.forcing_autograd_cache():
-                        compiled = self.case.compiler(gm, example_inputs)
-                else:
-                    compiled = self.case.compiler(gm, example_inputs)
-            if returned := torch_api.graph_module_in(compiled):
+        entry, target = self.case.entry, self.case.target
+        results = []
+
+        def watched_pass(gm: GraphModule, example_inputs: Any) -> Any:
+            results.append(self.case.compiler(gm, example_inputs))
+            if returned := graph_module_in(results[-1]):
                 graph.left_outside = {i for _, body in graphs.bodies(returned) for i in _stamps(body, graph)}
                 graph.order = self._running_order(returned, number)
-            return self._reloaded(compiled) if self.case.settings.entry == "reload" else compiled
+            return results[-1]
+
+        beat("the pass", patience=max(1, (len(graph.ops) / 300) ** 3))  # torch's partitioner is about cubic
+        try:
+            with target.replacing_inductor(self._watching(target.inductor(), number)), WatchedRegion.loadable():
+                if entry.around_pass is None:
+                    return watched_pass(gm, example_inputs)
+                compiled = entry.around_pass(watched_pass)(gm, example_inputs)
+            if compiled is results[-1] and entry.when_result_is_unchanged:
+                self.notes.append(Skipped(self.case.settings.entry, entry.when_result_is_unchanged))
+            return compiled
         except (Exception, SystemExit) as error:
-            if torch_api.is_restart(error):
+            if is_restart(error):
                 del self.graphs[number:]
                 raise
             return PassFailed(error)
@@ -212,17 +231,8 @@ class Recorder:
                 order.append(node.meta[graphs.STAMP])
         return list(dict.fromkeys(order))  # a node that reads a region's result is given its op's meta
 
-    def _reloaded(self, compiled: Any) -> Any:
-        gm = torch_api.graph_module_in(compiled)
-        if gm is None or not all(_region_called_by(n) or torch_api.can_be_pickled(n) for n in gm.graph.nodes):
-            self.notes.append("reload: not applied, because the pass's result is not a graph that torch can pickle.")
-            return compiled
-        artifact = torch_api.AOTCompiledArtifact
-        with torch_api.replaced(artifact, "deserialize", staticmethod(WatchedRegion.loader(artifact.deserialize))):
-            return torch_api.pickled_and_loaded(gm)
-
     def _watching(self, inductor: Any, number: int) -> Callable[..., Any]:
-        graph, subgraphs = self.graphs[number], self.case.settings.marking == "subgraph"
+        graph = self.graphs[number]
         compiling: list[GraphModule] = []
 
         def compile_region(gm: GraphModule, example_inputs: Any, *args: Any, **kwargs: Any) -> Any:
@@ -232,7 +242,7 @@ class Recorder:
                 _region_called_by(node) for _, body in graphs.bodies(gm) for node in body.graph.nodes
             )
             copy, compiled = graphs.snapshot(gm), None
-            if self.case.settings.depth == "inductor":
+            if self.case.settings.depth == Depth.INDUCTOR:
                 beat("Inductor", patience=max(10, len(region.ops) / 40))
                 compiling.append(gm)
                 try:
@@ -241,12 +251,7 @@ class Recorder:
                     compiling.pop()
                     beat("the pass")
             graph.regions.append(region)
-            place = (number, len(graph.regions) - 1)
-            if not subgraphs:
-                return WatchedRegion(self, place, copy.forward, compiled)
-            # The sibling pass goes to a lower level of Inductor, whose result takes one list.
-            watched = WatchedRegion(self, place, copy.forward, compiled and (lambda *args: compiled(list(args))))
-            return torch_api.boxed(lambda arguments: watched(*arguments))
+            return WatchedRegion(self, (number, len(graph.regions) - 1), copy.forward, compiled)
 
         return compile_region
 
@@ -264,7 +269,7 @@ def _stamps(gm: GraphModule, graph: Graph) -> list[int]:
         by_name = {(op.name, op.target): op.index for op in graph.ops if not op.body}
     found = []
     for node in nodes:
-        target = torch_api.op_name(node.target)
+        target = op_name(node.target)
         index = node.meta.get(graphs.STAMP, by_name.get((node.name, target)))
         # A node that took another's place may have been given its meta.
         if index is not None and index < len(graph.ops) and graph.ops[index].target == target:
@@ -273,4 +278,4 @@ def _stamps(gm: GraphModule, graph: Graph) -> list[int]:
 
 
 def _configs(names: set[str], patches: dict[str, Any]) -> dict[str, str]:
-    return {name: canonical(patches.get(name, getattr(torch_api.inductor_config, name, None))) for name in names}
+    return {name: canonical(patches.get(name, getattr(inductor_config, name, None))) for name in names}

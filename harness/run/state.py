@@ -1,24 +1,57 @@
-"""The parameters, buffers and global tensors that a case can reach, and putting them back."""
+"""The parameters, buffers, tensors and containers that a case uses, and putting them back."""
 
 import contextlib
 import functools
-import inspect
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 
-from harness.run import torch_api
+from harness.repro.trees import named_tensors
+from harness.run.compat.tensors import tables_of, version_of
+
+_ABSENT = object()
 
 
+class Snapshot:
+    """What a dict, a list or a deque held at one moment."""
+
+    def __init__(self, name: str, container: Any) -> None:
+        self.name, self.container = name, container
+        self._before = self._entries()
+
+    def _entries(self) -> dict[Any, Any]:
+        return dict(self.container) if isinstance(self.container, dict) else dict(enumerate(self.container))
+
+    def _new_entries(self) -> dict[Any, Any]:
+        return {key: value for key, value in self._entries().items() if self._before.get(key, _ABSENT) is not value}
+
+    def new_tensors(self) -> dict[str, torch.Tensor]:
+        return named_tensors(self._new_entries(), self.name)
+
+    def restore(self) -> None:
+        if len(self.container) == len(self._before) and not self._new_entries():
+            return
+        if isinstance(self.container, dict):
+            for key in self.container.keys() - self._before.keys():
+                del self.container[key]
+            self.container.update(self._before)
+        else:
+            self.container.clear()
+            self.container.extend(self._before.values())
+
+
+def snapshots_of(root: torch.nn.Module, prefix: str) -> list[Snapshot]:
+    return [Snapshot(name, table) for name, module in root.named_modules(prefix=prefix) for table in tables_of(module)]
+
+
+@dataclass
 class State:
-    def __init__(self, roots: Mapping[str, Any]) -> None:
-        self.modules = {name: root for name, root in roots.items() if isinstance(root, torch.nn.Module)}
-        self.loose = {name: root for name, root in roots.items() if isinstance(root, torch.Tensor)}
-
-    @staticmethod
-    def of(fn: Any, others: Mapping[str, Any]) -> "State":
-        return State({**_reachable(fn, set()), **{name: each for name, each in others.items() if each is not fn}})
+    modules: dict[str, torch.nn.Module] = field(default_factory=dict)  # none is part of another
+    loose: dict[str, torch.Tensor] = field(default_factory=dict)  # those that belong to no module
+    containers: dict[str, Any] = field(default_factory=dict)  # in which the case stores tensors
+    order: list[str] = field(default_factory=list)  # these tensors come first, as they do in a repro
 
     def tensors(self) -> dict[str, torch.Tensor]:
         """Each tensor once, so tied weights have one name."""
@@ -32,7 +65,8 @@ class State:
                         found.setdefault(id(value), (f"{path}.{name}".lstrip("."), value))
         for name, tensor in self.loose.items():
             found.setdefault(id(tensor), (name, tensor))
-        return dict(found.values())
+        named = dict(found.values())
+        return {name: named[name] for name in (*self.order, *named) if name in named}
 
     def module_names(self) -> dict[int, str]:
         roots = reversed(self.modules.items())
@@ -43,65 +77,28 @@ class State:
         return [(tensor, tensor.detach().clone()) for tensor in self.tensors().values()]
 
     @contextlib.contextmanager
-    def borrowed(self) -> Iterator[None]:
+    def borrowed(self) -> Iterator[list[Snapshot]]:
         """Lend the state to one call, with no gradients. Afterwards all is as it was."""
-        saved = [
-            (tensor, values, torch_api.version_of(tensor), tensor.grad if tensor.is_leaf else None)
-            for tensor, values in self._originals
-        ]
-        tables: list[tuple[Any, Any]] = [
-            (table, dict(table))
-            for root in self.modules.values()
-            for module in root.modules()
-            for table in torch_api.tables_of(module)
-        ]
-        for tensor, *_ in saved:
+        saved = [(tensor, values, version_of(tensor)) for tensor, values in self._originals]
+        gradients = [(tensor, tensor.grad) for tensor, _ in self._originals if tensor.is_leaf]
+        snapshots = [Snapshot(name, container) for name, container in self.containers.items()]
+        for prefix, root in self.modules.items():
+            snapshots += snapshots_of(root, prefix)
+        for tensor, _ in gradients:
             tensor.grad = None
         try:
-            yield
+            yield snapshots
         finally:
-            for table, entries in tables:
-                if table.keys() != entries.keys() or any(table[key] is not entries[key] for key in entries):
-                    table.clear()
-                    table.update(entries)
-            for tensor, values, version, gradient in saved:
-                # Batch norm writes to its buffers without changing their version.
-                unseen = not tensor.requires_grad and not torch.equal(tensor, values)
-                if unseen or torch_api.version_of(tensor) != version:
-                    tensor.data.copy_(values)
+            for snapshot in snapshots:
+                snapshot.restore()
+            for tensor, values, version in saved:
+                put_back(tensor, values, version)
+            for tensor, gradient in gradients:
                 tensor.grad = gradient
 
 
-def _reachable(fn: Any, visited: set[int]) -> dict[str, Any]:
-    """Modules and tensors that a callable is, is bound to, closes over or names."""
-    if id(fn) in visited:
-        return {}
-    visited.add(id(fn))
-    if isinstance(fn, torch.nn.Module):
-        return {"": fn}
-    if inspect.ismethod(fn):
-        return {**_reachable(fn.__self__, visited), **_reachable(fn.__func__, visited)}
-    if isinstance(fn, functools.partial):
-        named = {"": fn.func, **{f"args[{at}]": each for at, each in enumerate(fn.args)}, **fn.keywords}
-    elif inspect.isfunction(fn):
-        named = {name: fn.__globals__[name] for name in fn.__code__.co_names if name in fn.__globals__}
-        for name, cell in zip(fn.__code__.co_freevars, fn.__closure__ or ()):
-            with contextlib.suppress(ValueError):  # a variable that is not assigned yet
-                named[name] = cell.cell_contents
-    else:
-        named = dict(getattr(fn, "__dict__", {}))
-    found = {}
-    for name, value in named.items():
-        if isinstance(value, torch.nn.Module | torch.Tensor):
-            found[name] = value
-        elif isinstance(value, list | tuple | dict):
-            items = value.items() if isinstance(value, dict) else enumerate(value)
-            kinds = (torch.nn.Module, torch.Tensor)
-            found.update({f"{name}[{key!r}]": each for key, each in items if isinstance(each, kinds)})
-        elif isinstance(value, functools.partial) or inspect.ismethod(value) or _is_users_function(value):
-            found.update(_reachable(value, visited))
-    return found
-
-
-def _is_users_function(value: Any) -> bool:
-    return inspect.isfunction(value) and not (inspect.unwrap(value).__module__ or "").startswith("torch.")
+def put_back(tensor: torch.Tensor, values: torch.Tensor, version: int) -> None:
+    # Batch norm writes to its buffers without changing their version.
+    unseen = not tensor.requires_grad and not torch.equal(tensor.to_dense(), values.to_dense())
+    if unseen or version_of(tensor) != version:
+        tensor.data.copy_(values)

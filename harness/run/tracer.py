@@ -7,8 +7,17 @@ from typing import Any, NamedTuple
 
 import torch
 
-from harness.run import torch_api
-from harness.run.trees import flat_tensors
+from harness.repro.trees import flat_tensors
+from harness.run.compat.fx import boxed, is_boxed
+from harness.run.compat.ops import (
+    HigherOrderOperator,
+    TorchDispatchMode,
+    is_view,
+    op_name,
+    runs_its_bodies,
+    written_arguments,
+)
+from harness.run.compat.tensors import FakeTensor, holds_values
 
 _SAMPLE = 4096  # elements of a larger tensor that stand for it
 
@@ -30,7 +39,7 @@ class Executed(NamedTuple):
 
 
 def fingerprint(tensor: torch.Tensor) -> int:
-    if not torch_api.holds_values(tensor):
+    if not holds_values(tensor):
         return hash((tensor.shape, tensor.dtype))
     sample = tensor
     if tensor.numel() > _SAMPLE:
@@ -40,16 +49,16 @@ def fingerprint(tensor: torch.Tensor) -> int:
     return hash((tensor.shape, tensor.dtype, ctypes.string_at(sample.data_ptr(), sample.nbytes)))
 
 
-class BodyWatchingMode(torch_api.TorchDispatchMode):
+class BodyWatchingMode(TorchDispatchMode):
     """A dispatch mode that also sees the ops in the bodies of control flow and subgraphs."""
 
     supports_higher_order_operators = True
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        if types and any(issubclass(each, torch_api.FakeTensor) for each in types):
+        if types and any(issubclass(each, FakeTensor) for each in types):
             return op(*args, **kwargs)
-        if isinstance(op, torch_api.HigherOrderOperator) and torch_api.runs_its_bodies(op):
+        if isinstance(op, HigherOrderOperator) and runs_its_bodies(op):
             return op(*(self._watched(each) if callable(each) else each for each in args), **kwargs)
         return self.run(op, args, kwargs)
 
@@ -61,7 +70,7 @@ class BodyWatchingMode(torch_api.TorchDispatchMode):
             with self:
                 return body(*args, **kwargs)
 
-        return torch_api.boxed(watched) if torch_api.is_boxed(body) else watched
+        return boxed(watched) if is_boxed(body) else watched
 
 
 class Tracer(BodyWatchingMode):
@@ -74,15 +83,15 @@ class Tracer(BodyWatchingMode):
         self.allocated: dict[int, weakref.ref[Any]] = {}
 
     def run(self, op: Any, args: Any, kwargs: Any) -> Any:
-        name = torch_api.op_name(op)
+        name = op_name(op)
         reads = flat_tensors([args, list(kwargs.values())])
         before = tuple(map(fingerprint, reads))
         returned = op(*args, **kwargs)
         results = flat_tensors(returned)
-        writes = flat_tensors(torch_api.written_arguments(op, args, kwargs))
+        writes = flat_tensors(written_arguments(op, args, kwargs))
         if name.startswith(("empty", "new_empty")):
             returned.zero_()  # or the bits would differ from run to run
-        if not torch_api.is_view(op) and not writes:
+        if not is_view(op) and not writes:
             for tensor in results:
                 self._count(tensor)
         if results or writes:

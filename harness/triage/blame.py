@@ -3,20 +3,17 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from harness.errors import UsageError
-from harness.records import Finding, Verdict
-from harness.settings import TRACER_ONLY, Job
-
-# Each rung adds one stage to the one before.
-_LADDER = {TRACER_ONLY: "trace", "trace": "autograd", "partition": "pass", "inductor": "inductor"}
-DEATHS = ("crash", "hang", "memory")
+from harness.core.errors import UsageError
+from harness.core.findings import DEATHS, Finding, Verdict
+from harness.core.names import Depth, Stage
+from harness.core.settings import Job
 
 
-def blame(verdict: Verdict, run_at: Callable[[str], Verdict], findings: list[Finding] | None = None) -> None:
+def blame(verdict: Verdict, run_at: Callable[[Depth], Verdict], findings: list[Finding] | None = None) -> None:
     """Set the stage of these findings, or of all. `run_at` runs the same case at another depth."""
-    controls: dict[str, list[Finding]] = {}
+    controls: dict[Depth, list[Finding]] = {}
 
-    def shown_at(depth: str, finding: Finding) -> bool:
+    def shown_at(depth: Depth, finding: Finding) -> bool:
         if depth not in controls:
             try:
                 controls[depth] = run_at(depth).findings
@@ -27,20 +24,19 @@ def blame(verdict: Verdict, run_at: Callable[[str], Verdict], findings: list[Fin
     for finding in verdict.findings if findings is None else findings:
         finding.stage = evident_stage(finding)
         if finding.stage is None:
-            rungs = list(_LADDER)[: list(_LADDER).index(verdict.settings.depth)]
-            rung = next((depth for depth in rungs if shown_at(depth, finding)), verdict.settings.depth)
-            finding.depth, finding.stage = "trace" if rung == TRACER_ONLY else rung, _LADDER[rung]
+            controls_below = (depth for depth in Depth if depth < verdict.settings.depth)
+            first = next((depth for depth in controls_below if shown_at(depth, finding)), verdict.settings.depth)
+            finding.depth, finding.stage = max(first, Depth.TRACE), first.stage
 
 
-def evident_stage(finding: Finding) -> str | None:
+def evident_stage(finding: Finding) -> Stage | None:
     """A run holds its own controls for the pass and Inductor, unless it died or was wrong before them."""
-    return None if finding.depth == "trace" or finding.kind in DEATHS else _LADDER[finding.depth]
+    return None if finding.depth == Depth.TRACE or finding.kind in DEATHS else finding.depth.stage
 
 
 def _same(first: Finding, second: Finding) -> bool:
-    same_place = all(first.details.get(key) == second.details.get(key) for key in ("where", "line"))
-    return (first.check, first.kind) == (second.check, second.kind) and same_place
+    return all(getattr(first, name) == getattr(second, name) for name in ("check", "kind", "where", "line"))
 
 
-def at_depth(job: Job, depth: str) -> Job:
+def at_depth(job: Job, depth: Depth) -> Job:
     return replace(job, flags=replace(job.flags, depth=depth))

@@ -5,12 +5,12 @@ to it if it has the same symptom and its program has those features too.
 """
 
 import re
-from dataclasses import dataclass, field
 
+from harness.core.campaigns import Group
+from harness.core.findings import DEATHS, Finding
+from harness.core.names import Depth
 from harness.program.features import features_of
 from harness.program.model import Program
-from harness.records import Finding, Verdict
-from harness.triage.blame import DEATHS
 
 # A pass sees ops as nodes, so which kind of op it mishandles says little about why.
 _ABOUT_STRUCTURE = {
@@ -20,38 +20,17 @@ _ABOUT_STRUCTURE = {
 _INCIDENTAL = {"mark", "one_op", "inference", "zero_dim", "duplicates", "near_duplicates", "nesting", "long", "wide"}
 
 
-@dataclass(eq=False)
-class Group:
-    name: str
-    symptom: str
-    essentials: list[str]
-    finding: Finding
-    verdict: Verdict
-    source: str
-    ops: int
-    program: int  # the index of the first program that showed it
-    seconds: float  # into the campaign
-    count: int = 1
-    shrunk: bool = False
-    repeats: bool | None = None  # in a fresh process
-    notes: list[str] = field(default_factory=list)
-
-    def explains(self, symptom: str, present: set[str]) -> bool:
-        # One that did not repeat must not swallow one that does.
-        return self.symptom == symptom and self.repeats is not False and present.issuperset(self.essentials)
-
-
 def symptom_of(finding: Finding) -> str:
     if finding.known:
         return f"known {finding.known}"
     if finding.kind in DEATHS:
         return finding.kind
-    wrong_result = finding.check in ("values", "gradients") or "name" in finding.details
-    if finding.depth == "partition" and finding.check != "layout" and (wrong_result or finding.kind == "raises"):
+    wrong_result = finding.check in ("values", "gradients") or finding.value is not None
+    if finding.depth == Depth.PARTITION and finding.check != "layout" and (wrong_result or finding.kind == "raises"):
         return "partition: the graph computes something else"  # one miswiring raises here and miscounts there
     if "raises" in finding.kind:
-        gist = re.sub(r"\w*\d\w*|'[^']*'|[(\[].*", "", finding.seen)[:60] if finding.depth != "partition" else ""
-        return f"{finding.depth}: {finding.details['where']} {finding.seen.partition(':')[0]} {gist}".strip()
+        gist = re.sub(r"\w*\d\w*|'[^']*'|[(\[].*", "", finding.seen)[:60] if finding.depth != Depth.PARTITION else ""
+        return f"{finding.depth}: {finding.where} {finding.seen.partition(':')[0]} {gist}".strip()
     if wrong_result and finding.check != "layout":
         return f"{finding.depth}: {finding.kind}"
     whose_configs = finding.traits[:1] if finding.kind == "configs" else []
@@ -63,9 +42,9 @@ def present_in(program: Program) -> set[str]:
 
 
 def essentials_of(shrunk: Program, finding: Finding) -> list[str]:
-    if finding.known or (finding.depth != "partition" and "raises" in finding.kind):
+    if finding.known or (finding.depth != Depth.PARTITION and "raises" in finding.kind):
         return []  # the name, or the place and text of the error, say it all
-    if finding.depth == "partition" or finding.kind in DEATHS:
+    if finding.depth == Depth.PARTITION or finding.kind in DEATHS:
         return sorted(features_of(shrunk) & _ABOUT_STRUCTURE)
     if finding.check == "marks":
         return sorted(features_of(shrunk) & (_ABOUT_STRUCTURE | {"make_fx", "export", "min_cut", "autograd_function"}))

@@ -3,15 +3,16 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from harness.records import Verdict
-from harness.settings import TORCH_PASSES, Job
+from harness.core.findings import Verdict
+from harness.core.names import Depth
+from harness.core.settings import TORCH_PASSES, Job
 from harness.triage.blame import at_depth, blame
 from harness.triage.known import KnownFinding, recognise
 
 Examine = Callable[[Job], Verdict]
 
 
-def with_torch_pass(job: Job, verdict: Verdict, depth: str) -> Job:
+def with_torch_pass(job: Job, verdict: Verdict, depth: Depth) -> Job:
     return replace(job, flags=replace(job.flags, compiler=TORCH_PASSES[verdict.settings.marking], depth=depth))
 
 

@@ -4,13 +4,15 @@ import functools
 import re
 import sys
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import MISSING, dataclass, field, fields
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from harness.errors import UsageError, nearest
-from harness.records import Finding, Verdict
-from harness.versions import NEWEST, release
+from harness.core.errors import UsageError
+from harness.core.findings import Finding, Verdict
+from harness.core.names import CHECKS, Depth
+from harness.core.validation import load, one_of
+from harness.core.versions import NEWEST, release
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -19,7 +21,6 @@ else:
 
 FORMAT = 1
 BUILTIN = Path(__file__).with_name("known_findings.toml")
-CHECKS = ("runs", "values", "gradients", "effects", "layout", "repeat", "marks", "placement", "regions", "memory")
 
 
 @dataclass(frozen=True)
@@ -32,15 +33,30 @@ class Matcher:
     text: str = ""  # a regular expression, searched in the message and in what was seen
     traits: list[str] = field(default_factory=list)  # a|b for either, !a for not
 
+    def __post_init__(self) -> None:
+        for check in self.checks:
+            one_of("check", check, CHECKS)
+        if not (self.text or self.traits):
+            raise UsageError("A match needs `text` or `traits`, or it would swallow other bugs.")
+        try:
+            re.compile(self.text)
+        except re.error as error:
+            raise UsageError(f"`text` is not a regular expression ({error}).") from None
+
     def matches(self, finding: Finding, verdict: Verdict) -> bool:
         present = {*finding.traits, *verdict.traits}
         return (
             finding.check in self.checks
-            and finding.kind in (self.kinds or [finding.kind])
-            and finding.depth == (self.depth or finding.depth)
+            and (not self.kinds or finding.kind in self.kinds)
+            and (not self.depth or finding.depth == self.depth)
             and re.search(self.text, f"{finding.message} {finding.seen}") is not None
-            and all(present.isdisjoint(each.lstrip("!").split("|")) == each.startswith("!") for each in self.traits)
+            and all(_holds(condition, present) for condition in self.traits)
         )
+
+
+def _holds(condition: str, present: set[str]) -> bool:
+    found = not present.isdisjoint(condition.lstrip("!").split("|"))
+    return not found if condition.startswith("!") else found
 
 
 @dataclass(frozen=True)
@@ -51,16 +67,16 @@ class KnownFinding:
     cause: str = ""
     stage: str = ""
     case: str = ""  # a file in suites/regressions/; by default the name
-    versions: list[str] = field(default_factory=list)  # none means all
+    versions: list[str | float] = field(default_factory=list)  # none means all
     silent: bool = False  # a wrong result and no error
     reference: str = ""  # what harness.reference does about it
     report: str = ""  # the public report
-    avoid: list[list[str]] = field(default_factory=list)  # combinations of generator features that lead to it
+    avoid: list[Any] = field(default_factory=list)  # combinations of generator features that lead to it
     in_torch: bool = False  # a bug of torch's, not of a user's pass
 
     def affects(self, torch_version: str) -> bool:
         version = min(release(torch_version), NEWEST)
-        return not self.versions or ".".join(map(str, version)) in self.versions
+        return not self.versions or ".".join(map(str, version)) in map(str, self.versions)
 
 
 @functools.cache
@@ -71,8 +87,10 @@ def builtin() -> list[KnownFinding]:
 def everything(folder: Path | None = None) -> list[KnownFinding]:
     """Ours, and those of the nearest pyproject.toml."""
     path = project_file(folder or Path.cwd())
-    table = read_toml(path).get("tool", {}).get("regional-harness", {}) if path else {}
-    return [*builtin(), *(from_table(table, path) if path else [])]
+    if path is None:
+        return list(builtin())
+    table = read_toml(path).get("tool", {}).get("regional-harness", {})
+    return [*builtin(), *from_table(table, path)]
 
 
 def project_file(folder: Path) -> Path | None:
@@ -87,50 +105,26 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise UsageError(f"Cannot read {path}: {error}.") from None
 
 
+@dataclass(frozen=True)
+class _Table:
+    format: int = FORMAT
+    known: list[Any] = field(default_factory=list)
+
+
 def from_table(table: Mapping[str, Any], path: Path, in_torch: bool = False) -> list[KnownFinding]:
-    _validate(table, {"format": 1, "known": []}, [], str(path))
-    if table.get("format", FORMAT) != FORMAT:
-        raise UsageError(f"{path} has known findings of format {table['format']}; this release reads {FORMAT}.")
-    found = []
-    for entry in table.get("known", []):
-        where = f"{path}, known finding {entry.get('name', '') if isinstance(entry, dict) else entry!r}"
-        _validate_as(KnownFinding, entry, where)
-        matchers = [_matcher(each, where) for each in entry["match"]]
-        found.append(KnownFinding(**{"in_torch": in_torch, "case": f"{entry['name']}.py", **entry, "match": matchers}))
-    return found
-
-
-def _matcher(entry: Any, where: str) -> Matcher:
-    _validate_as(Matcher, entry, where)
-    matcher = Matcher(**entry)
-    for check in set(matcher.checks) - set(CHECKS):
-        raise UsageError(f"{where}: unknown check {check!r}.{nearest(check, CHECKS)}")
-    if not (matcher.text or matcher.traits):
-        raise UsageError(f"{where}: a match needs `text` or `traits`, or it would swallow other bugs.")
+    where = str(path)
     try:
-        re.compile(matcher.text)
-    except re.error as error:
-        raise UsageError(f"{where}: `text` is not a regular expression ({error}).") from None
-    return matcher
-
-
-def _validate_as(kind: Any, entry: Any, where: str) -> None:
-    scalars: dict[object, object] = {str: "", bool: False}
-    examples = {each.name: scalars.get(each.type, []) for each in fields(kind)}
-    required = [each.name for each in fields(kind) if each.default is each.default_factory is MISSING]
-    _validate(entry, examples, required, where)
-
-
-def _validate(entry: Any, examples: Mapping[str, Any], required: list[str], where: str) -> None:
-    if not isinstance(entry, Mapping):
-        raise UsageError(f"{where}: expected a table.")
-    for key, value in entry.items():
-        if key not in examples:
-            raise UsageError(f"{where}: unknown key {key!r}.{nearest(key, examples)}")
-        if type(value) is not type(examples[key]):
-            raise UsageError(f"{where}: `{key}` must be a {type(examples[key]).__name__}.")
-    for key in set(required) - set(entry):
-        raise UsageError(f"{where}: `{key}` is missing.")
+        written = load(_Table, table, "key")
+        if written.format != FORMAT:
+            raise UsageError(f"It has known findings of format {written.format}; this release reads {FORMAT}.")
+        found = []
+        for entry in written.known:
+            where = f"{path}, known finding {entry.get('name', '') if isinstance(entry, dict) else entry!r}"
+            known = load(KnownFinding, entry, "key", {Matcher: lambda each: load(Matcher, each, "key")})
+            found.append(replace(known, case=known.case or f"{known.name}.py", in_torch=known.in_torch or in_torch))
+    except UsageError as error:
+        raise UsageError(f"{where}: {error}") from None
+    return found
 
 
 def match(finding: Finding, verdict: Verdict, known: Iterable[KnownFinding]) -> KnownFinding | None:
@@ -140,7 +134,7 @@ def match(finding: Finding, verdict: Verdict, known: Iterable[KnownFinding]) -> 
     return None
 
 
-def recognise(verdict: Verdict, known: list[KnownFinding], with_torch_pass: Callable[[str], Verdict]) -> None:
+def recognise(verdict: Verdict, known: list[KnownFinding], with_torch_pass: Callable[[Depth], Verdict]) -> None:
     """Name the findings that are known.
 
     Another pass's fault can look just like a bug in torch's pass. So under another pass such a match counts
@@ -149,18 +143,31 @@ def recognise(verdict: Verdict, known: list[KnownFinding], with_torch_pass: Call
     control = functools.cache(with_torch_pass)
     for finding in verdict.findings:
         entry = match(finding, verdict, known)
-        if entry and entry.in_torch and finding.depth != "trace" and not verdict.settings.uses_torch_pass:
+        if entry and entry.in_torch and finding.depth != Depth.TRACE and not verdict.settings.uses_torch_pass:
             entry = entry if _torch_shows_it_too(finding, entry, control(finding.depth)) else None
         finding.known = entry.name if entry else None
 
 
 def _torch_shows_it_too(finding: Finding, entry: KnownFinding, control: Verdict) -> bool:
     same = [each for each in control.findings if each.check == finding.check and match(each, control, [entry])]
-    if finding.depth == "partition":
+    if finding.depth == Depth.PARTITION:
         return any(each.seen == finding.seen for each in same)
     # Where torch's pass fails before Inductor, it has nothing to say against the match.
-    return bool(same) or any(each.check == "runs" and each.depth == "partition" for each in control.findings)
+    return bool(same) or any(each.check == "runs" and each.depth == Depth.PARTITION for each in control.findings)
 
 
 def combinations_to_avoid(known: Iterable[KnownFinding], torch_version: str) -> list[list[str]]:
     return [combination for each in known if each.affects(torch_version) for combination in each.avoid]
+
+
+def needs_confirming(verdict: Verdict, known: Iterable[KnownFinding]) -> bool:
+    """Of a case that ran with others, which share Dynamo's state and one build of their kernels.
+
+    A known finding is only counted, and its first example is confirmed when its group is made. But what Inductor
+    does under another pass is known only once torch's pass has shown it too.
+    """
+    for finding in verdict.findings:
+        needs_a_control = finding.depth == Depth.INDUCTOR and not verdict.settings.uses_torch_pass
+        if needs_a_control or not match(finding, verdict, known):
+            return True
+    return False

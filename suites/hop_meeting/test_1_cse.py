@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-import harness
-from suites.support import HOP_CASES, REFERENCE_PARTITIONER, REGRESSIONS, check_programs, distinct, report_on, scaled
+from suites.support import HOP_CASES, REFERENCE_PARTITIONER, REGRESSIONS, assert_no_finding, report_on
 
 
 def merges(report):
@@ -32,8 +31,7 @@ def test_another_scalar_makes_another_op():
 
 
 @pytest.mark.parametrize("partitioner", ["default", REFERENCE_PARTITIONER])
-def test_duplicates_keep_their_marks(partitioner, flags, tally):
-    strategy = harness.programs(features=["keywords", "other_keys"], always=["duplicates"], entry="compile", max_ops=12)
-    programs = distinct(strategy, scaled(12), "duplicates")
-    for program, verdict in check_programs(programs, replace(flags, partitioner=partitioner, depth="trace"), tally):
-        assert not verdict.findings, program
+def test_duplicates_keep_their_marks(partitioner, flags, generated):
+    flags = replace(flags, entry="compile", partitioner=partitioner, depth="trace")
+    options = {"features": ["keywords", "other_keys"], "always": ["duplicates"], "max_ops": 12}
+    generated.check(12, flags, assert_no_finding, **options)

@@ -3,8 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
-import harness
-from suites.support import HOP_CASES, REGRESSIONS, check_programs, distinct, report_on, scaled
+from suites.support import HOP_CASES, REGRESSIONS, report_on, scaled
 
 
 def compiled(verdict, role, recomputed=False):
@@ -32,15 +31,14 @@ def test_the_mark_may_be_inside_the_checkpoint_too():
     assert compiled(report.verdict, "backward", recomputed=True) == Counter(tanh=1, sigmoid=1)
 
 
-def test_recomputed_ops_in_regions_are_a_subset_of_the_forwards(flags, tally):
-    strategy = harness.programs(
-        features=["matmul"], always=["selective"], entry="compile", partitioner="default", max_ops=16
-    )
-    recomputing = 0
-    for program, verdict in check_programs(
-        distinct(strategy, scaled(20), "selective"), replace(flags, depth="partition"), tally
-    ):
+def test_recomputed_ops_in_regions_are_a_subset_of_the_forwards(flags, generated):
+    recomputing = []
+
+    def test(program, verdict):
         again = compiled(verdict, "backward", recomputed=True)
         assert not again - compiled(verdict, "forward"), program
-        recomputing += bool(again)
+        recomputing.extend(again)
+
+    flags = replace(flags, entry="compile", partitioner="default", depth="partition")
+    generated.check(20, flags, test, features=["matmul"], always=["selective"], max_ops=16)
     assert recomputing or scaled(20) < 20

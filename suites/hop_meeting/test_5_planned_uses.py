@@ -8,7 +8,7 @@ from torch.fx.traceback import annotate
 from torch.nn.attention.flex_attention import flex_attention
 
 import harness
-from suites.support import HOP_CASES, REGRESSIONS, check_programs, distinct, report_on, scaled
+from suites.support import HOP_CASES, REGRESSIONS, assert_no_finding, report_on
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
@@ -99,11 +99,7 @@ def test_f_except_for_a_subgraph_with_marked_and_unmarked_callers():
     assert "nested" in [each.kind for each in report_on(REGRESSIONS / "subgraph_marked_and_unmarked.py").findings]
 
 
-def test_any_key_survives_nesting_and_nothing_is_nested(flags, tally):
-    strategy = harness.programs(
-        features=["decorator"], always=["other_keys", "nesting"], partitioner="default", max_ops=12
-    )
-    for program, verdict in check_programs(
-        distinct(strategy, scaled(12), "keys"), replace(flags, depth="partition"), tally
-    ):
-        assert not verdict.findings, program
+def test_any_key_survives_nesting_and_nothing_is_nested(flags, generated):
+    flags = replace(flags, partitioner="default", depth="partition")
+    options = {"features": ["decorator"], "always": ["other_keys", "nesting"], "max_ops": 12}
+    generated.check(12, flags, assert_no_finding, **options)

@@ -4,8 +4,8 @@ import pytest
 import torch
 
 import harness
+from harness.core.names import ENTRIES
 from harness.reference import scope
-from harness.settings import ENTRIES
 from suites.support import REFERENCE
 
 transformers = pytest.importorskip("transformers", reason="needs the extra `models`")
@@ -19,6 +19,8 @@ EXPECTED = {
     "mixtral": ("model.layers.1.mlp.gate", "model.layers.1.mlp.experts"),
     "pipeline": ("transformer.h.1", "lm_head"),
 }
+# The known findings that cost a model some of its marks. Any other is a failure.
+LOST_MARKS = {("llama", "make_fx"): {"make_fx_recompute"}}
 RUNS = [
     *(pytest.param("gpt2", "compile", compiler, "inductor") for compiler in (None, REFERENCE)),
     *(
@@ -43,7 +45,8 @@ def test_model(name, entry, compiler, depth, flags, tally):
     tally.update({f"known {each.known}" for each in report.findings})
     if options["compiler"] == REFERENCE:
         assert not [each for each in report.findings if each.stage in ("pass", "inductor")], report
-    if options["depth"] != "trace" and not any(each.check == "marks" for each in report.findings):
+    assert {each.known for each in report.findings if each.check == "marks"} == LOST_MARKS.get((name, entry), set())
+    if options["depth"] != "trace":
         report.expect(compiled=EXPECTED[name][0], not_compiled=EXPECTED[name][1])
         assert report.verdict.count("backward", "step")
 

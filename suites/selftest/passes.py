@@ -2,6 +2,7 @@
 
 import copy
 import ctypes
+import hashlib
 import os
 import time
 from unittest import mock
@@ -50,6 +51,17 @@ def uses_the_first_configs(gm, example_inputs):
     for node in nodes:
         mark(node, options(nodes[0]))
     return regional_inductor(gm, example_inputs)
+
+
+def takes_cosh_for_cos(gm, example_inputs):
+    for node in gm.graph.find_nodes(op="call_function", target=torch.ops.aten.cos.default):
+        node.target = torch.ops.aten.cosh.default
+    return regional_inductor(gm, example_inputs)
+
+
+def raises_with_its_graph(gm, example_inputs):
+    nodes = [(node.format_node(), node.meta.get("custom")) for node in gm.graph.nodes]
+    raise ValueError(hashlib.md5(repr(nodes).encode()).hexdigest())
 
 
 def _when_compiling(disaster):

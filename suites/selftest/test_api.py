@@ -3,6 +3,7 @@
 import random
 from dataclasses import dataclass
 
+import expecttest
 import pytest
 import torch
 from torch import nn
@@ -93,6 +94,31 @@ def test_goldens_in_the_users_own_repository(report, tmp_path, monkeypatch):
     path.write_text(path.read_text().replace("addmm", "addmv"))
     with pytest.raises(AssertionError, match=r"(?s)-.*addmv.*EXPECTTEST_ACCEPT=1"):
         report.assert_golden(path)
+
+
+def test_an_inline_golden():
+    def fn(x):
+        with annotate(MARK):
+            x = torch.sin(x)
+        return torch.cos(x)
+
+    expecttest.assert_expected_inline(
+        harness.check(fn, torch.ones(2), depth="partition").printout,
+        """\
+== forward, before the pass
+in0: f32[2]
+sin: f32[2] = sin(in0)  # compile_with_inductor=0
+cos: f32[2] = cos(sin)
+return [cos]
+
+== forward, after the pass: 1 region
+in0: f32[2]
+region 0:
+    sin: f32[2] = sin(in0)  # compile_with_inductor=0
+cos: f32[2] = cos(sin)
+return [cos]
+""",
+    )
 
 
 def three_regions(x):

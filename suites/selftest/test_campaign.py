@@ -11,11 +11,11 @@ import time
 import psutil
 import pytest
 
-from harness import files
 from harness.campaign import plan
-from harness.campaign.sandbox import Limits, Sandbox
-from harness.errors import UsageError
-from harness.settings import Flags, Job
+from harness.core import files
+from harness.core.errors import UsageError
+from harness.core.settings import Flags, Job
+from harness.sandbox.sandbox import Limits, Sandbox
 from harness.triage.judge import judge
 from suites.support import REGRESSIONS, ROOT, command, command_json
 
@@ -51,7 +51,7 @@ def test_a_dying_pass_is_a_finding_and_the_next_case_runs(name, kind, seen, sand
 def test_what_only_the_fast_path_shows_is_not_reported(sandbox):
     flags = Flags("suites.selftest.passes:fails_on_the_fast_path", depth="inductor")
     jobs = [Job.from_file(REGRESSIONS / "one_region.py", flags)]
-    ((_, unconfirmed),) = sandbox.run("harness.campaign.worker:examine_together", jobs, warm_for="inductor")
+    ((_, unconfirmed),) = sandbox.run("harness.sandbox.worker:examine_together", jobs, warm_for="inductor")
     assert [each.depth for each in unconfirmed.findings] == ["partition"]
     assert [each.findings for each in sandbox.examine_many(jobs, together=True)] == [[]]
 

@@ -1,16 +1,21 @@
-"""Every example in the docs is run. Blocks marked `text` are output or syntax, and `console` ones set up or test."""
+"""Every example in the docs is run. Blocks marked `text` are output or syntax, and `console` ones set up or test.
+
+Blocks marked `py` are pasted into a copy of the package.
+"""
 
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from harness.cli import parser
 from harness.triage import known
-from suites.support import ROOT
+from suites.support import REGRESSIONS, ROOT, command, command_json
 from tools import bug_page
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -29,13 +34,54 @@ def having(language):
 @pytest.mark.slow
 @having("python")
 def test_python_examples(page, tmp_path):
-    """A page's examples run in order, as one test module."""
-    (tmp_path / "test_page.py").write_text("\n\n".join([*blocks(page, "python"), "def test_it_ran(): pass"]))
+    """A page's examples run in order, as one test module. Its last test shows that none ended the module early."""
+    examples = blocks(page, "python")
+    counted = [f"{example}\nFINISHED.append({number})" for number, example in enumerate(examples)]
+    last = f"def test_every_example_ran(): assert FINISHED == {list(range(len(examples)))}"
+    (tmp_path / "test_page.py").write_text("\n\n".join(["FINISHED = []", *counted, last]))
     words = [sys.executable, "-m", "pytest", "-q", "test_page.py"]
     done = subprocess.run(
         words, cwd=tmp_path, env={**os.environ, "EXPECTTEST_ACCEPT": "1"}, capture_output=True, text=True, check=False
     )
-    assert done.returncode == 0, done.stdout
+    tests = len(re.findall(r"^def test_", "".join(examples), re.MULTILINE)) + 1
+    assert done.returncode == 0 and f"{tests} passed" in done.stdout, done.stdout
+
+
+def pasted(heading):
+    section = (ROOT / "docs" / "developing.md").read_text(encoding="utf-8").partition(f"## {heading}\n")[2]
+    return re.search(r"^```py\n(.*?)^```$", section, re.DOTALL | re.MULTILINE)[1]
+
+
+@pytest.fixture
+def project(tmp_path):
+    """A copy of the package, to paste into."""
+    shutil.copytree(ROOT / "harness", tmp_path / "harness", ignore=shutil.ignore_patterns("__pycache__"))
+    (tmp_path / "tools").symlink_to(ROOT / "tools")
+    return tmp_path
+
+
+def test_the_op_row_works_where_it_is_pasted(project):
+    table = project / "harness" / "generate" / "ops.py"
+    table.write_text(
+        re.sub(r"^OPS\b.*\[\n", lambda start: start[0] + pasted("Add an op"), table.read_text(), flags=re.M)
+    )
+    script = "from harness.generate.ops import OPS; print(OPS[0].name)"
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=project, text=True) == "softmin\n"
+
+
+@pytest.mark.slow
+def test_a_rule_and_an_entry_point_are_one_file_each(project):
+    (project / "harness" / "checks" / "size.py").write_text(pasted("Add a rule"))
+    (project / "harness" / "run" / "entries" / "fullgraph.py").write_text(pasted("Add an entry point"))
+    case = (REGRESSIONS / "one_region.py").read_text()
+    (project / "case.py").write_text(case.replace("a * y + 1", "a * y" + " + 1" * 100))
+    options = ["--entry", "fullgraph", "--depth", "partition", "--out", "out"]
+    assert command("check", REGRESSIONS / "one_region.py", *options, cwd=project).returncode == 0
+    (finding,) = command_json("check", "case.py", *options, cwd=project)[1]["findings"]
+    assert (finding["check"], finding["kind"], finding["stage"]) == ("size", "too large", "pass")
+    repro = subprocess.run([sys.executable, finding["repro"]], capture_output=True, text=True, check=False)
+    assert "expected at most 100 ops in a region" in repro.stderr
+    assert "fullgraph=True" in Path(finding["repro"]).read_text()
 
 
 @pytest.mark.slow

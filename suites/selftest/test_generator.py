@@ -1,23 +1,25 @@
 """The generator's quality: what it reaches, that it is valid, and what it shrinks to."""
 
+import contextlib
 import functools
 import itertools
 import warnings
 
 import pytest
-from hypothesis import find, settings
+from hypothesis import find, given, settings
 
 import harness
 from harness.campaign import plan
+from harness.core.settings import Flags, Job
 from harness.generate.ops import OPS
 from harness.generate.programs import from_seed
 from harness.program.features import features_of, mark_shapes, placements_of
 from harness.program.model import Block, Input, Program, Step, Value
-from harness.run import calls, torch_api
+from harness.run import calls
 from harness.run.case import loaded
-from harness.settings import Flags, Job
+from harness.run.compat.control_flow import plain_control_flow
 from harness.triage.shrink import Shrinker
-from suites.support import distinct
+from suites.generated import for_each_seed
 
 AT_A_BOUNDARY = [
     *("inplace", "input_writes", "views", "random", "effects", "assertions", "size_math", "data_dependent"),
@@ -82,15 +84,47 @@ def test_sizes_and_depths():
     assert ops >= 64 and min(inputs, outputs) >= 16
 
 
+def assert_runs_in_eager(program):
+    with (
+        loaded(Job(program.source, Flags(depth="trace"))) as case,
+        plain_control_flow(set(), True),
+        warnings.catch_warnings(),
+    ):
+        warnings.simplefilter("ignore")
+        assert calls.call(case, calls.calling(case.fn), calls.Trial()).outputs, program
+
+
 def test_programs_are_valid_by_construction():
-    for program in (*sample()[:400], *distinct(harness.programs(), 100, "valid")):
-        with (
-            loaded(Job(program.source, Flags(depth="trace"))) as case,
-            torch_api.plain_control_flow(set(), True),
-            warnings.catch_warnings(),
-        ):
-            warnings.simplefilter("ignore")
-            assert calls.call(case, calls.calling(case.fn), calls.Draw()).outputs, program
+    for program in sample()[:400]:
+        assert_runs_in_eager(program)
+
+
+@given(harness.programs())
+def test_so_are_those_of_the_public_strategy(program):
+    assert_runs_in_eager(program)
+
+
+def seeds_tried(given_seed, saved, failing=None):
+    tried = []
+
+    def test(batch_seed):
+        tried.append(batch_seed)
+        assert batch_seed != failing
+
+    with pytest.raises(AssertionError) if failing else contextlib.nullcontext():
+        for_each_seed("name", 5, given_seed, test, saved)
+    return tried
+
+
+def test_the_suite_is_seeded_and_a_given_seed_draws_other_programs(tmp_path):
+    assert seeds_tried(1, tmp_path) == seeds_tried(1, tmp_path)
+    assert set(seeds_tried(1, tmp_path)).isdisjoint(seeds_tried(2, tmp_path))
+
+
+def test_a_failing_batch_is_replayed_first_under_any_seed(tmp_path):
+    failing = seeds_tried(1, tmp_path)[3]
+    seeds_tried(1, tmp_path, failing)
+    assert seeds_tried(2, tmp_path, failing)[0] == failing
 
 
 def test_steering_reaches_more_pairs_for_each_op():

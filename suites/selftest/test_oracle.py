@@ -3,9 +3,9 @@
 import pytest
 import torch
 
-from harness.checks.compare import difference
+from harness.oracle.bound import Bound
+from harness.oracle.numbers import difference
 from harness.run.calls import Watcher
-from harness.run.shadow import Bound
 
 
 def verdict(fn, other, *inputs):

@@ -8,10 +8,9 @@ import subprocess
 import pytest
 
 import harness
-from harness.campaign.store import Progress
+from harness.core.campaigns import Group, Progress
+from harness.core.settings import Flags
 from harness.report.page import campaign_page
-from harness.settings import Flags
-from harness.triage.groups import Group
 from suites.support import REGRESSIONS
 
 HOSTILE = "</pre></text><script>document.title='ran'</script><img src=x>\\N &amp;"

@@ -4,8 +4,9 @@ import pytest
 
 import harness
 from harness.api import shared_sandbox
-from harness.settings import Flags, Job
-from harness.triage.known import CHECKS
+from harness.checks import rules
+from harness.core.names import CHECKS
+from harness.core.settings import Flags, Job
 from suites.support import HOP_CASES, REGRESSIONS
 
 ONE_REGION = REGRESSIONS / "one_region.py"
@@ -90,6 +91,8 @@ def test_those_cases_hold_with_a_sound_pass(case, tmp_path):
 
 
 def test_every_rule_is_shown_to_fail():
+    """Against the rules that really run, so that a new file with no row here fails."""
+    assert {each.name for each in rules()} == set(CHECKS)
     assert {row[2] for row in EXPECTED} == set(CHECKS)
 
 

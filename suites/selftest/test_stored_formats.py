@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from harness.campaign.store import Store
-from harness.errors import UsageError
+from harness.core.errors import UsageError
 from harness.report.as_json import campaign_json
 from harness.report.page import campaign_page
 from suites.support import ROOT

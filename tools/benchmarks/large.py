@@ -13,8 +13,9 @@ from torch.fx._lazy_graph_module import _LazyGraphModule
 from torch.fx.passes.regional_inductor import _create_inductor_marked_regions
 
 import harness
-from harness import reference
-from harness.run import torch_api
+from harness import examine, reference
+from harness.checks import Rule, rules
+from harness.run.entries import compile as compile_entry
 
 MARK = {"compile_with_inductor": 0}
 
@@ -30,7 +31,7 @@ def _model(layers: int) -> torch.nn.Module:
 def _check(layers: int, depth: str, trace_memory: bool = False) -> tuple[float, float, int]:
     """The harness's own seconds, the seconds in the compiles that it asks for, and its own Python memory."""
     compiling: list[float] = []
-    model, x, real = _model(layers), torch.randn(32, 64), torch_api.aot_autograd
+    model, x, real = _model(layers), torch.randn(32, 64), compile_entry.aot_autograd
 
     def timed(function: Callable[..., Any]) -> Callable[..., Any]:
         def call(*args: Any) -> Any:
@@ -55,18 +56,15 @@ def _check(layers: int, depth: str, trace_memory: bool = False) -> tuple[float, 
             held[0] = sum(each.size for each in ours.statistics("filename"))
         return []
 
-    from harness.checks.rules import RULES
-
-    RULES.append(note_memory)
     with (
         mock.patch.object(frames, "__call__", timed(frames.__call__)),
-        mock.patch.object(torch_api, "aot_autograd", backend),
+        mock.patch.object(compile_entry, "aot_autograd", backend),
+        mock.patch.object(examine, "rules", lambda: [*rules(), Rule("memory in use", note_memory, {}, 100)]),
     ):
         started = time.perf_counter()
         pass_ = reference.compile_fx_annotated_nodes_with_inductor
         harness.check(model, x, compiler=pass_, depth=depth).raise_for_findings().expect(forward=layers)
         total = time.perf_counter() - started
-    RULES.pop()
     return total - sum(compiling), sum(compiling), held[0]
 
 
@@ -120,7 +118,8 @@ def partitioning(arguments: argparse.Namespace) -> dict[str, float]:
         return reference.cut_by_annotation(gm, "compile_with_inductor")
 
     gc.freeze()  # or each full collection would walk all of torch
-    small, large = (min(seconds(ours, nodes) for _ in range(3)) for nodes in (1600, 16000))
+    small = min(seconds(ours, 1600) for _ in range(3))
+    large = min(seconds(ours, 16000) for _ in range(3))
     with_code = min(seconds(ours, 1600, torch.fx.GraphModule) for _ in range(3))
     theirs = seconds(_create_inductor_marked_regions, 1600)
     return {

@@ -11,8 +11,8 @@ from typing import Any
 
 from harness.campaign import plan
 from harness.campaign.pool import LocalPool, run_batch
-from harness.campaign.sandbox import Limits, Sandbox
-from harness.settings import Flags, Job
+from harness.core.settings import Flags, Job
+from harness.sandbox.sandbox import Limits, Sandbox
 from harness.triage import known
 
 _PLAIN_LOOP = f"{__name__}:plain_loop"
@@ -21,11 +21,12 @@ _PLAIN_LOOP = f"{__name__}:plain_loop"
 def plain_loop(jobs: list[Job]) -> Iterator[tuple[float, float]]:
     """What one would write without the harness. Yields the seconds in Python, and those in the C++ compiler."""
     import torch
+    from torch._dynamo.backends.common import aot_autograd
     from torch.utils._pytree import tree_leaves
 
     from harness.run.case import loaded
+    from harness.run.compat.dynamo import reset_compiler
     from harness.run.heartbeat import beat
-    from harness.run.torch_api import aot_autograd, reset_compiler
 
     def step(case: Any, fn: Any) -> object:
         torch.manual_seed(0)
@@ -50,7 +51,7 @@ def plain_loop(jobs: list[Job]) -> Iterator[tuple[float, float]]:
 
 def _batches(arguments: argparse.Namespace, version: str, flags: Flags, count: int) -> list[list[Job]]:
     avoid = known.combinations_to_avoid(known.builtin(), version)
-    return [[each.job for each in batch] for batch in plan.batches(arguments.seed, flags, avoid, 0, count)]
+    return list(map(plan.jobs_of, plan.batches(arguments.seed, flags, avoid, 0, count)))
 
 
 def against_a_plain_loop(arguments: argparse.Namespace) -> dict[str, float]:

@@ -1,0 +1,48 @@
+"""How far a campaign has come, and what it has found."""
+
+from dataclasses import dataclass, field
+
+from harness.core.findings import Finding, Verdict
+from harness.core.settings import Flags
+
+MAX_OPS = 40  # a generated program starts no statement after this many
+
+
+@dataclass
+class Progress:
+    seed: int
+    flags: Flags
+    torch_version: str
+    uses_known: bool = True
+    max_ops: int = MAX_OPS
+    programs: int = 0  # all before this index are done
+    through_inductor: int = 0
+    discarded: int = 0
+    last_discard: str = ""
+    regions: int = 0
+    seconds: float = 0.0
+    pairs: dict[str, int] = field(default_factory=dict)  # "first second": programs with both features
+    counts: dict[str, int] = field(default_factory=dict)  # of each group
+
+
+@dataclass(eq=False)
+class Group:
+    """The findings that seem to have one cause, with the smallest example so far."""
+
+    name: str
+    symptom: str
+    essentials: list[str]
+    finding: Finding
+    verdict: Verdict
+    source: str
+    ops: int
+    program: int  # the index of the first program that showed it
+    seconds: float  # into the campaign
+    count: int = 1
+    shrunk: bool = False
+    repeats: bool | None = None  # in a fresh process
+    notes: list[str] = field(default_factory=list)
+
+    def explains(self, symptom: str, present: set[str]) -> bool:
+        # One that did not repeat must not swallow one that does.
+        return self.symptom == symptom and self.repeats is not False and present.issuperset(self.essentials)

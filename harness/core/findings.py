@@ -1,0 +1,103 @@
+"""What the rules make of a run."""
+
+import dataclasses
+from dataclasses import dataclass, field
+from typing import Any
+
+from harness.core.graphs import Graph
+from harness.core.names import Depth, Stage
+from harness.core.recipe import Probe, Recipe
+from harness.core.settings import Settings
+
+# Kinds of the rule `runs` in which the process does not live to tell.
+DEATHS = ("crash", "hang", "memory")
+
+
+@dataclass(frozen=True)
+class WrongValue:
+    """Which result a finding is about."""
+
+    name: str
+    call: int = 0
+    index: tuple[int, ...] | None = None  # the worst element, where numbers differ
+    allowed: float = 0.0  # that element's error
+
+
+@dataclass(frozen=True)
+class Raised:
+    traceback: str
+    where: str = ""  # the file and function that raised
+    call: int = 0
+
+
+@dataclass
+class Finding:
+    check: str  # the rule
+    kind: str  # the way in which it was broken
+    depth: Depth  # the cheapest run that showed it
+    message: str
+    expected: str = ""
+    seen: str = ""
+    ops: list[tuple[int, int]] = field(default_factory=list)  # (graph, op index)
+    traits: list[str] = field(default_factory=list)  # facts about this finding, for known-finding matchers
+    details: dict[str, Any] = field(default_factory=dict)  # for released programs; the harness reads the fields below
+    stage: Stage | None = None
+    known: str | None = None
+    repro: str | None = None
+    title: str = ""  # in torch's words, for an issue
+    line: str = ""  # of the op that it is about
+    first_region: str = ""  # the first at which values differ
+    value: WrongValue | None = None
+    raised: Raised | None = None
+    probe: Probe | None = None
+
+    @property
+    def where(self) -> str:
+        return self.raised.where if self.raised else ""
+
+    def fill_details(self) -> None:
+        """Give `details` the keys that the first release had for the typed fields."""
+        named: dict[str, Any] = {"line": self.line or None, "first": self.first_region or None}
+        if self.probe:
+            named.update(self.probe.arguments)
+        for evidence in (self.value, self.raised):
+            if evidence:
+                named.update(dataclasses.asdict(evidence))
+        self.details.update({key: value for key, value in named.items() if value is not None})
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """Something that a rule could not judge."""
+
+    check: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.check}: {self.reason}"
+
+
+@dataclass(frozen=True)
+class Note:
+    """Something that a rule noticed, and that is no fault."""
+
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass
+class Verdict:
+    settings: Settings
+    torch_version: str
+    findings: list[Finding] = field(default_factory=list)
+    graphs: list[Graph] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # each Note and Skipped, as text
+    traits: list[str] = field(default_factory=list)  # facts about the whole case
+    outputs: int = 0  # how many values it returns
+    recipe: Recipe | None = None
+
+    def count(self, *roles: str) -> int:
+        """How many regions were compiled, in graphs of these roles or in all."""
+        return sum(len(graph.regions) for graph in self.graphs if not roles or graph.role in roles)

@@ -1,0 +1,71 @@
+"""A traced graph and its regions, as they stood before and after the pass."""
+
+from dataclasses import dataclass, field
+
+# Annotation keys to their values' canonical text.
+Marks = dict[str, str]
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a mark asks of the pass."""
+
+    region_id: str | None = None
+    configs: tuple[tuple[str, str], ...] = ()
+
+
+@dataclass
+class Op:
+    """One node of a graph, as it stood before the pass."""
+
+    index: int
+    name: str
+    kind: str  # input, constant, tensor, size, item (of a tuple) or output
+    target: str
+    arguments: str  # with {n} where the op with index n is read
+    inputs: tuple[int, ...]
+    type: str
+    marks: Marks
+    request: Request | None
+    body: str  # the higher-order op's body that holds it, or ""
+    effect: str = ""  # write, draw (of random numbers) or other
+    reads: tuple[int, ...] = ()  # storages, numbered within the graph
+    writes: tuple[int, ...] = ()
+    contiguous: bool = True
+    numbered: bool = True  # it has the `seq_nr` by which torch links a backward op to its forward op
+    made_by: Request | None = None  # for an input: the request of the forward op that saved it
+    block: int | None = None  # the checkpointed block
+    line: str = ""
+    module: str = ""
+
+
+@dataclass
+class Region:
+    """One call of the region compiler."""
+
+    ops: list[int]
+    configs: dict[str, str]  # the value that it was compiled with, for each config that a mark names
+    nested: bool = False
+
+
+@dataclass
+class Graph:
+    role: str  # forward, backward, or step where one graph holds both
+    ops: list[Op]
+    regions: list[Region] = field(default_factory=list)
+    default_configs: dict[str, str] = field(default_factory=dict)
+    left_outside: set[int] = field(default_factory=set)  # ops still in the graph that came back
+    order: list[int] = field(default_factory=list)  # in which that graph runs the ops, its regions' included
+    lines: set[str] = field(default_factory=set)  # the source lines that torch says it traced
+    call: int = 0  # the call of the case that compiled it
+
+    def regions_in_order(self) -> list[int]:
+        """By their first ops. This is how regions are numbered for people."""
+        return sorted(range(len(self.regions)), key=lambda number: min(self.regions[number].ops, default=-1))
+
+    def region_of(self) -> dict[int, int]:
+        return {index: number for number, region in enumerate(self.regions) for index in region.ops}
+
+    def tensor_ops_in(self, region: int) -> list[Op]:
+        members = (self.ops[index] for index in self.regions[region].ops)
+        return [op for op in members if op.kind == "tensor"]

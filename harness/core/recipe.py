@@ -1,0 +1,42 @@
+"""What a repro file is assembled from. Functions are named as MODULE:NAME, so that reading this needs no torch."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+
+def reference_to(function: Callable[..., Any] | None) -> str:
+    return f"{function.__module__}:{function.__name__}" if function else ""
+
+
+@dataclass(frozen=True)
+class Probe:
+    """A rule's part of a repro: a torch-only function that raises while the bug is there, and its arguments."""
+
+    function: str
+    arguments: dict[str, Any] = field(default_factory=dict)  # plain literals
+    helpers: dict[str, str] = field(default_factory=dict)  # arguments that are torch-only functions
+    backward: bool = True  # whether the finding needs the backward to run
+
+    @staticmethod
+    def of(function: Callable[..., None], backward: bool = True, **arguments: Any) -> "Probe":
+        helpers = {name: reference_to(value) for name, value in arguments.items() if callable(value)}
+        literals = {name: value for name, value in arguments.items() if name not in helpers}
+        return Probe(reference_to(function), literals, helpers, backward)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The rest of a repro: the functions of the entry point and the target, and what the case needs of them."""
+
+    entry: str
+    whole_step: bool  # the entry's function runs the backward itself
+    around_pass: str
+    while_uncompiled: str
+    replacing_inductor: str
+    training: bool
+    single_input: bool  # make_inputs returns one value, and not a sequence
+    plain_values: bool  # torch's pytree finds every input and output
+    state: str  # none, own (`fn` is a module that holds all of it) or observed
+    writes_state: bool
+    grown_seed: int | None  # that of the call with a longer leading size

@@ -1,0 +1,189 @@
+"""How far rounding may move each result.
+
+The case runs in eager while every op is repeated on float64 shadows of its tensors. Without noise that
+is the float64 run. With noise of the size of each op's own rounding it shows the program's conditioning.
+"""
+
+import contextlib
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from harness.repro.trees import flat_tensors
+from harness.run.calls import Leaves, Watcher
+from harness.run.compat.ops import is_random, is_sampler, is_view, op_name, written_arguments
+from harness.run.compat.tensors import holds_values
+from harness.run.tracer import BodyWatchingMode
+
+# How many times the measured spread a result may be off. Rounding a float32 through float16 is
+# about 4,000 times float32's own error.
+SLACK = 8
+# Noisy runs are added in these steps until a difference is explained. After the last it is believed.
+SAMPLES = (2, 3, 4, 6, 8, 12, 16, 24)
+# Ops that round nothing.
+_EXACT = (
+    *("clone", "copy", "cat", "stack", "neg", "abs", "where", "masked_fill", "relu", "maximum", "minimum", "flip"),
+    *("zero", "ones", "empty", "new_", "fill", "floor", "ceil", "round", "trunc", "sign", "sgn", "gather", "roll"),
+)
+# Kernels compute these from terms near 1, so their error is absolute, however small the result.
+_ABSOLUTE = (
+    *("erf", "gelu", "expm1", "log1p", "softplus", "elu", "celu", "tanh", "mish", "log_sigmoid", "logit"),
+    *("sinh", "asinh", "atanh", "logaddexp", "_log_softmax", "logsumexp", "logcumsumexp", "hardsigmoid"),
+)
+
+
+def _wide(dtype: torch.dtype) -> torch.dtype:
+    return torch.float64 if dtype.is_floating_point else torch.complex128 if dtype.is_complex else dtype
+
+
+class Shadow(BodyWatchingMode, Watcher):
+    def __init__(self, noise_seed: int | None) -> None:
+        super().__init__()
+        self.noise = None if noise_seed is None else torch.Generator().manual_seed(noise_seed)
+        self.diverged = False  # rounding changed a shape or a branch
+        self._storages: weakref.WeakKeyDictionary[Any, tuple[torch.dtype, torch.Tensor]] = weakref.WeakKeyDictionary()
+
+    def forward(self) -> contextlib.AbstractContextManager[Any]:
+        return self
+
+    def backward(self, outputs: list[torch.Tensor]) -> contextlib.AbstractContextManager[Any]:
+        return self
+
+    def read(self, tensor: torch.Tensor) -> torch.Tensor:
+        return self._shadow(tensor).clone()
+
+    def _shadow(self, tensor: torch.Tensor) -> torch.Tensor:
+        """The same view of a float64 copy of the tensor's storage, so that views and writes need no more care."""
+        if not holds_values(tensor):
+            return tensor.detach().to(_wide(tensor.dtype))
+        storage = tensor.untyped_storage()
+        if storage not in self._storages:
+            whole = tensor.detach().as_strided((storage.nbytes() // tensor.element_size(),), (1,), 0)
+            self._storages[storage] = tensor.dtype, whole.to(_wide(tensor.dtype), copy=True)
+        dtype, whole = self._storages[storage]
+        if dtype != tensor.dtype:
+            return tensor.detach().to(_wide(tensor.dtype), copy=True)
+        return whole.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
+
+    def run(self, op: Any, args: Any, kwargs: Any) -> Any:
+        if is_view(op):
+            return op(*args, **kwargs)
+        name = op_name(op)
+        writes = flat_tensors(written_arguments(op, args, kwargs))
+        rounds = self.noise is not None and not name.startswith(_EXACT)
+        reads = flat_tensors([args, list(kwargs.values())])
+        shadows = {id(tensor): self._shadow(tensor) for tensor in reads}
+        random_state = torch.get_rng_state() if is_random(op) else None
+        real = op(*args, **kwargs)
+        results = flat_tensors(real)
+        rounds = rounds and any(each.is_floating_point() for each in results)
+
+        def widen(value: Any) -> Any:
+            if isinstance(value, torch.Tensor):
+                noisy = rounds and not any(value is each for each in writes)
+                return self._jitter(shadows[id(value)], value.dtype) if noisy else shadows[id(value)]
+            if type(value) in (list, tuple):
+                return type(value)(map(widen, value))
+            return _wide(value) if isinstance(value, torch.dtype) else value
+
+        try:
+            if is_sampler(op):
+                raise NotImplementedError
+            with _rewound(random_state), torch.autocast("cpu", enabled=False):
+                wide = op(*widen(args), **{key: widen(value) for key, value in kwargs.items()})
+        except Exception:  # a draw, or no float64 kernel: eager's own result stands
+            for tensor in writes:
+                shadows[id(tensor)].copy_(tensor)
+            wide = [tensor.to(_wide(tensor.dtype)) for tensor in results] or real
+        if isinstance(real, float):
+            return wide  # lets the error follow a value through Python
+        self.diverged |= bool(reads) and isinstance(real, int) and real != wide
+        for tensor, value in zip(results, flat_tensors(wide)):
+            if tensor.shape != value.shape:
+                self.diverged |= "attention" not in name and "norm" not in name  # their extra results vary by dtype
+                continue
+            if rounds:
+                value = self._jitter(value, tensor.dtype, _absolute_scale(name, [shadows[id(x)] for x in reads]))
+            with contextlib.suppress(RuntimeError):  # a result whose elements overlap
+                self._shadow(tensor).copy_(value)
+        return real
+
+    def _jitter(self, value: torch.Tensor, dtype: torch.dtype, floor: float = 0.0) -> torch.Tensor:
+        if not dtype.is_floating_point or not value.is_floating_point():
+            return value
+        info = torch.finfo(dtype)
+        noise = torch.rand(value.shape, generator=self.noise, dtype=torch.float64, device="cpu").to(value.device)
+        # Below the smallest normal number the spacing of floats stops shrinking.
+        size = value.abs().nan_to_num_(0, 0, 0).add_(floor).add_(info.tiny * (value != 0))
+        return value + noise.mul_(2).sub_(1).mul_(info.eps).mul_(size)  # in place, for the sake of large weights
+
+
+def _absolute_scale(name: str, operands: list[torch.Tensor]) -> float:
+    if not name.startswith(_ABSOLUTE) and "norm" not in name:
+        return 0.0
+    if "backward" not in name or not operands[0].numel():
+        return 1.0
+    return float(operands[0].abs().nan_to_num(0, 0, 0).max())  # the incoming gradient scales it
+
+
+@contextlib.contextmanager
+def _rewound(random_state: torch.Tensor | None) -> Any:
+    if random_state is None:
+        yield
+        return
+    with torch.random.fork_rng(devices=[]):
+        torch.set_rng_state(random_state)
+        yield
+
+
+class Bound:
+    """The float64 value of each result, and the error allowed round it. Runs are made only when asked for."""
+
+    def __init__(self, run: Callable[[Watcher], Leaves], eager: Leaves) -> None:
+        self.run, self.eager = run, eager
+        self.exact: dict[str, torch.Tensor] = {}
+        self.spread: dict[str, torch.Tensor] = {}
+        self.samples = -1
+        self.diverged = False
+
+    def allowed(self, name: str, samples: int) -> tuple[torch.Tensor, torch.Tensor]:
+        """The allowed error is infinite where rounding decides whether the value is finite."""
+        while self.samples < samples:
+            self._sample()
+        spread = self.spread[name]
+        finite = spread[spread.isfinite()]
+        # A few samples can be small by chance in one element, but not in all.
+        pooled = finite.mean() if finite.numel() else 0.0
+        return self.exact[name], SLACK * (spread + pooled)
+
+    def _sample(self) -> None:
+        first = self.samples < 0
+        self.samples += 1
+        shadow = Shadow(None if first else self.samples)
+        values = self.run(shadow)
+        self.diverged |= shadow.diverged
+        for name, eager in self.eager.items():
+            if not isinstance(eager, torch.Tensor | float):
+                continue
+            eager = as_float64(eager)
+            value = as_float64(values[name]) if values.get(name) is not None else eager
+            if value.shape != eager.shape:
+                value, self.diverged = eager, True
+            if first:
+                self.exact[name], self.spread[name] = value, distance(eager, value)
+            else:
+                self.spread[name] = torch.maximum(self.spread[name], distance(value, self.exact[name]))
+
+
+def as_float64(value: torch.Tensor | float) -> torch.Tensor:
+    tensor = value.detach() if isinstance(value, torch.Tensor) else torch.tensor(value, dtype=torch.float64)
+    tensor = tensor.to_dense().cpu()
+    return torch.view_as_real(tensor.resolve_conj()).double() if tensor.is_complex() else tensor.double()
+
+
+def distance(first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:
+    """Zero between equal NaNs or infinities, and infinite between one of those and anything else."""
+    same = (first == second) | (first.isnan() & second.isnan())
+    return torch.where(same, 0.0, (first - second).abs().nan_to_num(torch.inf, torch.inf))

@@ -1,0 +1,75 @@
+"""Whether two results are the same: bit for bit, or within the bound."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from harness.oracle.bound import SAMPLES, Bound, as_float64, distance
+
+
+@dataclass(frozen=True)
+class Difference:
+    kind: str
+    problem: str  # finishes a sentence that begins with the result's name
+    expected: str
+    got: str
+    index: tuple[int, ...] | None = None  # the worst element
+    allowed: float = 0.0  # its error
+
+
+def difference(name: str, expected: Any, got: Any, bound: Bound | None) -> Difference | None:
+    """Bit for bit without a bound, and within it otherwise."""
+    if _form(expected) != _form(got):
+        kind = "none" if expected is None or got is None else "form"
+        return Difference(kind, "has another type or shape", _form(expected), _form(got))
+    if not isinstance(expected, torch.Tensor | float):
+        return Difference("number", "differs", repr(expected), repr(got))
+    actual = as_float64(got)
+    if bound is None or bound.eager.get(name) is None:
+        return _elements_outside(actual, as_float64(expected), None)
+    if _within_rounding(bound.eager[name], got):
+        return None
+    found = None
+    for samples in SAMPLES:
+        exact, allowed = bound.allowed(name, samples)
+        if exact.shape != actual.shape:
+            return None  # the run without a pass has another shape, and is reported for it
+        found = _elements_outside(actual, exact, allowed)
+        if found is None:
+            return None
+    return found
+
+
+def _elements_outside(actual: torch.Tensor, exact: torch.Tensor, allowed: torch.Tensor | None) -> Difference | None:
+    errors = distance(actual, exact)
+    outside = errors > (0 if allowed is None else allowed)
+    if not outside.any():
+        return None
+    errors = torch.where(outside, errors, -1.0)
+    worst = tuple(int(each) for each in torch.unravel_index(errors.argmax(), errors.shape))
+    margin = 0.0 if allowed is None else float(allowed[worst])
+    tolerance = ", bit for bit" if allowed is None else f" ± {margin:.2g}"
+    return Difference(
+        kind="number" if errors[worst].isfinite() else "not finite",
+        problem=f"differs in {int(outside.sum())} of {outside.numel()} elements, most at {list(worst)}",
+        expected=f"{float(exact[worst])!r}{tolerance}",
+        got=repr(float(actual[worst])),
+        index=worst,
+        allowed=margin,
+    )
+
+
+def _within_rounding(eager: Any, got: Any) -> bool:
+    """A cheap first test that spares most results the float64 runs."""
+    if not isinstance(got, torch.Tensor) or not got.is_floating_point() or _form(eager) != _form(got):
+        return False
+    return torch.allclose(got, eager, rtol=2 * torch.finfo(got.dtype).eps, atol=0, equal_nan=True)
+
+
+def _form(value: Any) -> str:
+    if isinstance(value, torch.Tensor):
+        return f"{value.dtype} {list(value.shape)} on {value.device}"
+    if isinstance(value, str):
+        return value
+    return "None" if value is None else type(value).__name__

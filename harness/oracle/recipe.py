@@ -1,0 +1,34 @@
+"""What a repro must do in order to run a case as the harness did."""
+
+from torch.utils._pytree import tree_leaves
+
+from harness.core.recipe import Recipe, reference_to
+from harness.repro.trees import leaves_of
+from harness.run import calls
+from harness.run.case import SingleInput
+from harness.run.discovery import is_own
+from harness.run.observe import Observer
+from harness.run.same import identical
+
+
+def recipe_of(observer: Observer) -> Recipe:
+    """After the eager runs. It costs one more, so it is asked for only where there is a finding."""
+    case, first = observer.case, observer.eager[0].result
+    with case.environment(), observer.eagerly(watched=False), case.state.borrowed():
+        args, kwargs = calls.draw_inputs(case, calls.Trial())
+        values = [tuple(args), case.fn(*args, **kwargs)]
+    initial = {f"{name} afterwards": tensor for name, tensor in case.state.tensors().items()}
+    state = "own" if is_own(case.fn, case.state) else "observed"
+    return Recipe(
+        entry=reference_to(case.entry.compile),
+        whole_step=case.entry.whole_step,
+        around_pass=reference_to(case.entry.around_pass),
+        while_uncompiled=reference_to(case.entry.while_uncompiled),
+        replacing_inductor=reference_to(case.target.replacing_inductor),
+        training=bool(first.gradients if case.entry.whole_step else first.differentiable),
+        single_input=isinstance(args, SingleInput),
+        plain_values=list(map(id, tree_leaves(values))) == list(map(id, leaves_of(values))),
+        state=state if initial else "none",
+        writes_state=any(not identical(initial[name], first.written[name]) for name in initial.keys() & first.written),
+        grown_seed=next((each.trial.seed for each in observer.eager if each.trial.grow), None),
+    )

@@ -1,0 +1,1 @@
+"""Repros. Their functions need only torch, and are copied into a repro file by source."""

@@ -1,0 +1,195 @@
+"""The body of a repro's `reproduce()`: it joins the entry point's function to the rule's probe.
+
+A probe asks for what it needs by the names of its parameters:
+
+    compiled            a `Run` of the case through the entry point and the pass
+    baseline            the `Run` that it must agree with: eager, or the same entry point with no pass
+    compiled_with       gives a `Run` through the entry point and any other compiler
+    the_pass            the pass, or `no_pass` where the finding shows without one
+    replacing_inductor  puts a function in Inductor's place; the probe then chooses the stand-in
+    state               the case's parameters, buffers and global tensors
+"""
+
+import ast
+import keyword
+from collections.abc import Callable, Collection
+from typing import Any
+
+from harness.core.names import Depth
+from harness.core.recipe import Probe, Recipe
+from harness.core.settings import Settings
+from harness.repro.inline import Inliner, parameters_of
+
+_WIDTH = 116
+
+
+class Driver:
+    def __init__(self, probe: Probe, depth: Depth, recipe: Recipe, settings: Settings, inliner: Inliner) -> None:
+        self.probe, self.depth, self.recipe, self.settings = probe, depth, recipe, settings
+        self.use = inliner.use
+        self._contexts: list[str] = []
+        self._backward = recipe.training and probe.backward
+        self._asked = parameters_of(probe.function)
+        self._draw_inputs = "make_inputs"
+        self._lines: list[str] = []
+        self._foreign_imports: list[str] = []
+
+    def lines(self, imported_by_the_case: Collection[str]) -> list[str]:
+        self._the_pass = self._import_pass()
+        self._apply_settings()
+        self._find_state()
+        self._wrap_inputs(imported_by_the_case)
+        self._define_compiled_with()
+        self._call_probe()
+        if not self._foreign_imports:
+            return self._lines
+        path = f'{self.use("sys:")}.path.append("")  # the current folder'
+        return [path, *self._foreign_imports, "", *self._lines]
+
+    def _running(self, name: str) -> str:
+        return self.use(f"harness.repro.running:{name}")
+
+    def _import_pass(self) -> str:
+        if self.depth > Depth.TRACE:
+            return self._imported(self.settings.compiler, "the_pass")
+        if not self.settings.uses_torch_pass:
+            # The finding needs no pass, but loading this one may change torch.
+            self._lines.append(f"assert {self._imported(self.settings.compiler, 'the_pass')}  # loaded, but not run")
+        return self._running("no_pass")
+
+    def _imported(self, name: str, alias: str) -> str:
+        """A user's module is imported late, so that the file stays a case that needs only torch."""
+        module, _, attribute = name.rpartition(":")
+        parts = [*module.split("."), attribute]
+        if not all(part.isidentifier() and not keyword.iskeyword(part) for part in parts):
+            self._foreign_imports.append(f"{alias} = {self.use('pkgutil:')}.resolve_name({name!r})")
+        elif parts[0] == "torch":
+            return self.use(name)
+        else:
+            self._foreign_imports.append(f"from {module} import {attribute} as {alias}")
+        return alias
+
+    def _apply_settings(self) -> None:
+        for name, setting in self.settings.config.items():
+            module, _, key = name.partition(".config.")
+            value = _literal(setting) if isinstance(setting, int | str) else f'SETTINGS["config"][{_literal(name)}]'
+            self._contexts.append(f"{self._config_module(module)}.patch({_literal(key)}, {value})")
+        if self.settings.device != "cpu":
+            self._contexts.append(f"{self.use('torch:')}.device({_literal(self.settings.device)})")
+
+    def _config_module(self, module: str) -> str:
+        """Importing the entry point loads torch's three usual ones."""
+        if module in ("torch._dynamo", "torch._functorch", "torch._inductor"):
+            return f"{self.use('torch:')}.{module.removeprefix('torch.')}.config"
+        return self.use(f"{module}:config")
+
+    def _find_state(self) -> None:
+        recipe = self.recipe
+        needed = self._backward or recipe.whole_step or recipe.writes_state or "state" in self._asked
+        self._has_state = needed and recipe.state != "none"
+        if recipe.single_input:
+            self._draw_inputs = f"{self._running('in_a_tuple')}(make_inputs)"
+        if self._has_state and recipe.state == "own":
+            self._lines.append("state = [*fn.parameters(), *fn.buffers()]")
+        elif self._has_state:
+            modules = "modules" if recipe.whole_step else "_"
+            self._lines.append(
+                f"{modules}, state = {self.use('harness.repro.state:used_by')}(fn, {self._draw_inputs}())"
+            )
+
+    def _wrap_inputs(self, imported: Collection[str]) -> None:
+        wrapped = self._draw_inputs
+        for module, wrapper in (("random", "seeding_python"), ("numpy", "seeding_numpy")):
+            if module in imported:
+                wrapped = f"{self._running(wrapper)}({wrapped})"
+        if self.recipe.writes_state:
+            wrapped = f"{self._running('restoring')}({wrapped}, state)"
+        if self.recipe.grown_seed is not None and self.probe.arguments.get("calls", 1) > 1:
+            wrapped = f"{self._running('growing')}({wrapped}, seed={self.recipe.grown_seed})"
+        if wrapped != "make_inputs":
+            self._lines.append(f"draw_inputs = {wrapped}")
+            self._draw_inputs = "draw_inputs"
+
+    def _run_of(self, function: str, backward: bool) -> str:
+        run = f"{self._running('forward_of')}({function}, {self._draw_inputs})"
+        if not backward:
+            return run
+        state = ", state" if self._has_state else ""
+        return f"{self._running('with_backward')}({run}{state})"
+
+    def _define_compiled_with(self) -> None:
+        entry, dynamic = self.use(self.recipe.entry), f"dynamic={self.settings.dynamic}"
+        if self.recipe.whole_step:
+            modules = {"none": "[]", "own": "[fn]", "observed": "modules"}[self.recipe.state]
+            state = "state" if self._has_state else "[]"
+            eager = f", {self._run_of('fn', backward=False)}" if self.recipe.training else ""
+            body = [
+                f"step = {entry}(fn, compiler, {modules}, {state}, {dynamic})",
+                f"return {self._running('whole_step_of')}(step, {self._draw_inputs}{eager})",
+            ]
+        else:
+            partitioner = self._imported(self.settings.partitioner_name, "partitioner")
+            body = [
+                f"compiled = {entry}(fn, compiler, compiler, {partitioner}, {dynamic})",
+                f"return {self._run_of('compiled', self._backward)}",
+            ]
+        if self._lines:
+            self._lines.append("")
+        self._lines += ["def compiled_with(compiler):", *indented(body), ""]
+
+    def _with_pass(self) -> str:
+        if self.recipe.around_pass and self.depth > Depth.TRACE:
+            return f"{self.use(self.recipe.around_pass)}({self._the_pass})"
+        return self._the_pass
+
+    def _baseline(self) -> str:
+        if self.depth == Depth.PARTITION:
+            return f"compiled_with({self._running('no_pass')})"
+        return self._run_of("fn", self._backward)
+
+    def _call_probe(self) -> None:
+        offered: dict[str, Callable[[], str]] = {
+            "compiled": lambda: f"compiled_with({self._with_pass()})",
+            "baseline": self._baseline,
+            "compiled_with": lambda: "compiled_with",
+            "the_pass": self._with_pass,
+            "replacing_inductor": lambda: self.use(self.recipe.replacing_inductor),
+            "state": lambda: "state" if self._has_state else "[]",
+        }
+        arguments = [f"{name}={offered[name]()}" for name in self._asked if name in offered]
+        arguments += [f"{name}={self.use(helper)}" for name, helper in self.probe.helpers.items()]
+        arguments += [f"{name}={_literal(value)}" for name, value in self.probe.arguments.items()]
+        contexts = self._contexts
+        if self.depth == Depth.PARTITION and "replacing_inductor" not in self._asked:
+            stand_in = self.use("harness.repro.regions:UncompiledRegion")
+            contexts.append(f"{self.use(self.recipe.replacing_inductor)}({stand_in})")
+        if self.depth == Depth.PARTITION and self.recipe.while_uncompiled:
+            contexts.append(f"{self.use(self.recipe.while_uncompiled)}()")
+        call = _call(self.use(self.probe.function), arguments)
+        self._lines += _within(contexts, call)
+
+
+def _within(contexts: list[str], body: list[str]) -> list[str]:
+    if not contexts:
+        return body
+    if len(contexts) == 1:
+        return [f"with {contexts[0]}:", *indented(body)]
+    return ["with (", *indented([f"{each}," for each in contexts]), "):", *indented(body)]
+
+
+def _call(function: str, arguments: list[str]) -> list[str]:
+    line = f"{function}({', '.join(arguments)})"
+    if len(line) + 8 <= _WIDTH:
+        return [line]
+    return [f"{function}(", *indented([f"{each}," for each in arguments]), ")"]
+
+
+def _literal(value: Any) -> str:
+    """Text stays text: whatever is written here reads back as the same plain value."""
+    text = repr(value)
+    ast.literal_eval(text)
+    return text if '"' in text or "\\" in text else text.replace("'", '"')
+
+
+def indented(lines: list[str]) -> list[str]:
+    return [f"    {line}" if line else "" for line in lines]

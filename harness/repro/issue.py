@@ -1,0 +1,82 @@
+"""A finding as Markdown for PyTorch's tracker, in torch's words."""
+
+import platform
+import re
+from pathlib import Path
+
+import jinja2
+
+from harness.core.findings import Finding, Verdict
+from harness.core.names import Stage
+from harness.core.settings import COMPILE_KEY
+
+_templates = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).parent), trim_blocks=True, keep_trailing_newline=True
+)
+_COMPONENTS = {
+    Stage.TRACE: "tracing",
+    Stage.AUTOGRAD: "AOTAutograd",
+    Stage.PASS: "regional_inductor",
+    Stage.INDUCTOR: "inductor",
+}
+_EVIDENCE = {
+    Stage.TRACE: "It shows in the traced graph alone, with eager autograd, no regional pass and no Inductor.",
+    Stage.AUTOGRAD: "It shows once the backward is traced too, with no regional pass and no Inductor.",
+    Stage.PASS: "The graphs are right before the pass. It shows after it, even if the regions run uncompiled.",
+    Stage.INDUCTOR: "It shows only when Inductor compiles the regions. With the regions run uncompiled, all is well.",
+}
+_TORCHS_WORDS = {
+    r"\bmarks\b": "annotations",
+    r"\bmark\b": "annotation",
+    r"\bunmarked\b": "unannotated",
+    r"\bmarked\b": "annotated",
+    r"\ba twin\b": "an identical op",
+    r"\bThe draw\b": "The random op",
+}
+_MOST_LISTED = 12
+
+
+def issue_markdown(repro: str, finding: Finding, verdict: Verdict) -> str:
+    settings, stage = verdict.settings, finding.stage or finding.depth.stage
+    versions = [
+        f"torch {verdict.torch_version}",
+        f"Python {platform.python_version()} on {platform.system()} {platform.machine()}",
+        f"device {settings.device}",
+        f"pass {settings.compiler}",
+    ]
+    return _templates.get_template("issue.md.jinja").render(
+        component=_COMPONENTS[stage],
+        title=" ".join((finding.title or _in_torchs_words(finding.message)).split()),
+        message=_in_torchs_words(finding.message),
+        expected=_in_torchs_words(finding.expected),
+        got=finding.seen if finding.raised else _in_torchs_words(finding.seen),
+        marked=_marked(verdict),
+        evidence=_EVIDENCE[stage] if finding.stage else "",
+        repro=repro,
+        traceback=finding.raised.traceback if finding.raised else "",
+        versions="\n".join(versions),
+        fenced=_fenced,
+    )
+
+
+def _marked(verdict: Verdict) -> str:
+    ops: dict[str, list[str]] = {}
+    for graph in verdict.graphs:
+        for op in graph.ops:
+            if op.kind == "tensor" and op.request and op.target != "detach" and graph.role != "backward":
+                annotation = f'annotate({{"{COMPILE_KEY}": {op.marks.get(COMPILE_KEY)}}})'
+                ops.setdefault(annotation if COMPILE_KEY in op.marks else "nested_compile_region", []).append(op.target)
+    lines = [f"{annotation}: {', '.join(names[:_MOST_LISTED])}" for annotation, names in ops.items()]
+    return "\n".join(lines) or "No traced op carries an annotation. The script shows those that were written."
+
+
+def _in_torchs_words(text: str) -> str:
+    for ours, theirs in _TORCHS_WORDS.items():
+        text = re.sub(ours, theirs, text)
+    return text
+
+
+def _fenced(text: str, language: str = "") -> str:
+    longest = max(map(len, re.findall(r"`+", text)), default=0)
+    fence = "`" * max(3, longest + 1)
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"

@@ -1,0 +1,84 @@
+"""Probes that several rules share.
+
+A probe raises while its bug is there. Its parameters are the finding's own arguments, and any of those that
+`harness.repro.driver` lists.
+"""
+
+import multiprocessing
+import os
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from harness.repro.running import Run
+from harness.repro.trees import tensors_in
+
+
+def assert_runs(compiled: Run, calls: int = 1) -> None:
+    for seed in range(calls):
+        compiled(seed)
+
+
+def assert_finishes(compiled: Run, seconds: float, megabytes: int) -> None:
+    """In a child process, because it may crash, exit, hang or take all the memory."""
+    fork = multiprocessing.get_context("fork")
+    finished = fork.Event()
+
+    def run() -> None:
+        assert_runs(compiled, calls=3)
+        finished.set()
+
+    child = fork.Process(target=run)
+    child.start()
+    deadline = time.monotonic() + seconds
+    while child.is_alive() and time.monotonic() < deadline:
+        with os.popen(f"ps -o rss= -p {child.pid}") as kilobytes:
+            if int(kilobytes.read() or 0) > megabytes * 1024:
+                break
+        child.join(0.1)
+    child.kill()
+    child.join()
+    assert finished.is_set(), f"expected a result, got exit code {child.exitcode}"
+
+
+def assert_same(
+    baseline: Run, compiled: Run, part: str, position: int, element: Any = None, atol: float = 0, calls: int = 1
+) -> None:
+    for seed in range(calls):
+        expected = baseline(seed)[part][position]
+        got = compiled(seed)[part][position]
+    assert_close(got, expected, element, atol)
+
+
+def assert_same_afterwards(
+    baseline: Run,
+    compiled: Run,
+    position: int,
+    state: Sequence[torch.Tensor] = (),
+    element: Any = None,
+    atol: float = 0,
+    calls: int = 1,
+) -> None:
+    def afterwards(run: Run, seed: int) -> torch.Tensor:
+        tensors = [*tensors_in(run(seed)["inputs"]), *state]
+        return tensors[position].detach().clone()
+
+    for seed in range(calls):
+        expected = afterwards(baseline, seed)
+        got = afterwards(compiled, seed)
+    assert_close(got, expected, element, atol)
+
+
+def assert_close(got: Any, expected: Any, element: Any, atol: float) -> None:
+    if element:
+        got, expected = got[tuple(element)], expected[tuple(element)]
+    torch.testing.assert_close(got, expected, rtol=0, atol=atol, equal_nan=True)
+
+
+def assert_same_structure(baseline: Run, compiled: Run, calls: int = 1) -> None:
+    for seed in range(calls):
+        expected = [type(output) for output in baseline(seed)["outputs"]]
+        got = [type(output) for output in compiled(seed)["outputs"]]
+    assert got == expected, f"expected {expected}, got {got}"

@@ -1,0 +1,28 @@
+"""Autograd's nodes and checkpointing."""
+
+from types import FrameType
+from typing import Any
+
+import torch
+import torch.utils.checkpoint
+
+
+def last_autograd_number() -> int:
+    return torch.autograd._get_sequence_nr() - 1
+
+
+def autograd_number(node: Any) -> int:
+    return node._sequence_nr()
+
+
+def checkpoint_role(frame: FrameType) -> str | None:
+    """Whether a frame of torch's runs a checkpointed block, recomputes one, or applies a policy to an op."""
+    if frame.f_code.co_filename != torch.utils.checkpoint.__file__:
+        return None
+    roles = {
+        "recompute_fn": "recompute",
+        "backward": "recompute",
+        "checkpoint": "block",
+        "__torch_dispatch__": "policy",
+    }
+    return roles.get(frame.f_code.co_name)

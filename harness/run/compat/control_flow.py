@@ -1,0 +1,59 @@
+"""Torch's control flow, run as plain Python."""
+
+import contextlib
+import sys
+from collections.abc import Iterator
+from typing import Any
+from unittest import mock
+
+import torch
+from torch._higher_order_ops.cond import CondOp
+from torch._higher_order_ops.scan import ScanOp
+from torch._higher_order_ops.while_loop import WhileLoopOp
+from torch.nn.attention import flex_attention
+
+
+@contextlib.contextmanager
+def plain_control_flow(used: set[str], plain_flex: bool) -> Iterator[None]:
+    """Run cond, while_loop and scan as the Python that they stand for. Torch's eager versions trace."""
+
+    def cond(_: Any, predicate: Any, then: Any, otherwise: Any, operands: Any, **__: Any) -> Any:
+        return (then if predicate else otherwise)(*operands)
+
+    def while_loop(_: Any, test: Any, body: Any, carried: Any, extra: Any, **__: Any) -> Any:
+        first = carried
+        while test(*carried, *extra):
+            carried = body(*carried, *extra)
+        if any(getattr(end, "requires_grad", False) and not start.requires_grad for start, end in zip(first, carried)):
+            used.add("a carry that gains a gradient")
+        return carried
+
+    def scan(_: Any, combine: Any, carried: Any, xs: Any, additional_inputs: Any, **__: Any) -> Any:
+        rows = []
+        for step in range(len(xs[0])):
+            results = list(combine(*carried, *(x[step] for x in xs), *additional_inputs))
+            results = torch.utils._pytree.tree_leaves(results)
+            carried, row = results[: len(carried)], results[len(carried) :]
+            rows.append(row)
+        stacked = [None if column[0] is None else torch.stack(column) for column in zip(*rows)]
+        return (*carried, *stacked)
+
+    utilities = sys.modules["torch._higher_order_ops.utils"]
+    compile_and_call = utilities._hop_compile_and_call
+
+    def call(function: Any, args: Any, kwargs: Any = None) -> Any:
+        name = function.__module__.rpartition(".")[2]
+        if name not in ("cond", "while_loop", "scan"):
+            return compile_and_call(function, args, kwargs)
+        used.add(name)
+        return function(*args, **(kwargs or {}))
+
+    with (
+        mock.patch.object(utilities, "_hop_compile_and_call", call),
+        # Otherwise it compiles itself even in eager, which it cannot do while ops are watched.
+        mock.patch.object(flex_attention, "_FLEX_ATTENTION_DISABLE_COMPILE_DEBUG", plain_flex),
+        mock.patch.object(CondOp, "__call__", cond),
+        mock.patch.object(WhileLoopOp, "__call__", while_loop),
+        mock.patch.object(ScanOp, "__call__", scan),
+    ):
+        yield

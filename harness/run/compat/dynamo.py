@@ -1,0 +1,30 @@
+"""Dynamo's caches, counters and exceptions."""
+
+from collections import Counter
+from typing import Any
+
+import torch._dynamo
+
+reset_compiler = torch._dynamo.reset
+
+
+def uncompiled(fn: Any) -> Any:
+    """What `torch.compile` was given, if this is its result."""
+    return fn._orig_mod if isinstance(fn, torch._dynamo.OptimizedModule) else torch._dynamo.eval_frame.innermost_fn(fn)
+
+
+def root_cause(error: BaseException) -> BaseException:
+    while isinstance(inner := getattr(error, "inner_exception", None), BaseException):
+        error = inner
+    return error
+
+
+def is_restart(error: BaseException) -> bool:
+    """Dynamo's way of starting a trace again. It is no failure."""
+    return isinstance(error, torch._dynamo.exc.RestartAnalysis)
+
+
+def graph_breaks() -> Counter[str]:
+    """Dynamo's reasons so far in this process."""
+    counters = torch._dynamo.utils.counters
+    return counters["graph_break"] + counters["unimplemented"]

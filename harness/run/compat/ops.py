@@ -1,0 +1,71 @@
+"""What an op is called, and what it does besides computing its result."""
+
+import functools
+from typing import Any
+
+import torch
+from torch._ops import HigherOrderOperator, OpOverload
+from torch.utils._python_dispatch import TorchDispatchMode
+
+__all__ = ["HigherOrderOperator", "TorchDispatchMode"]
+
+_SAMPLERS = ("rand", "bernoulli", "normal", "uniform", "multinomial", "exponential", "poisson", "geometric")
+
+
+@functools.cache
+def op_name(op: Any) -> str:
+    """A short name that is the same in every process."""
+    if isinstance(op, OpOverload):
+        return op.overloadpacket.__name__
+    return op if isinstance(op, str) else getattr(op, "__name__", type(op).__name__)
+
+
+@functools.cache
+def is_view(op: Any) -> bool:
+    if not isinstance(op, OpOverload):
+        return False
+    return op.is_view or torch.Tag.inplace_view in op.tags or op_name(op) == "_unsafe_view"
+
+
+@functools.cache
+def is_random(op: Any) -> bool:
+    seeded = isinstance(op, OpOverload) and torch.Tag.nondeterministic_seeded in op.tags
+    return seeded or op_name(op).endswith("_rng_state")
+
+
+def is_sampler(op: Any) -> bool:
+    """Whether the result is a draw, and not a function of the arguments' values with a draw mixed in."""
+    return is_random(op) and op_name(op).startswith(_SAMPLERS)
+
+
+@functools.cache
+def _written_parameters(op: Any) -> list[tuple[int, str]]:
+    if not isinstance(op, OpOverload):
+        return []
+    # Batch norm updates its running statistics, though its schema does not say so.
+    hidden = ("running_mean", "running_var") if op_name(op) == "native_batch_norm" else ()
+    return [
+        (position, parameter.name)
+        for position, parameter in enumerate(op._schema.arguments)
+        if (parameter.alias_info and parameter.alias_info.is_write) or parameter.name in hidden
+    ]
+
+
+def written_arguments(op: Any, args: Any, kwargs: Any) -> list[Any]:
+    return [args[at] if at < len(args) else kwargs.get(name) for at, name in _written_parameters(op)]
+
+
+def effect_of(node: torch.fx.Node) -> str:
+    """Why a node must keep its place, if it must."""
+    if node.op != "call_function":
+        return ""
+    if is_random(node.target):
+        return "draw"
+    if _written_parameters(node.target):
+        return "write"
+    return "other" if node.is_impure() else ""
+
+
+def runs_its_bodies(op: Any) -> bool:
+    """Whether a higher-order op calls its bodies on plain tensors, so that their ops can be watched."""
+    return op_name(op).startswith(("cond", "while_loop", "scan", "invoke_subgraph", "map_impl", "tag_activ"))

@@ -1,0 +1,42 @@
+"""What tensors and modules keep to themselves."""
+
+import math
+from typing import Any
+
+import torch
+from torch._subclasses.fake_tensor import FakeTensor
+
+__all__ = ["FakeTensor"]
+
+
+def version_of(tensor: torch.Tensor) -> int:
+    return 0 if tensor.is_inference() else tensor._version
+
+
+def surely_contiguous(tensor: torch.Tensor) -> bool:
+    """Asking a tensor of symbolic size would add guards, so this goes by the sizes seen while tracing."""
+    if tensor.layout != torch.strided:
+        return False
+    sizes = [_hint(size) for size in tensor.shape]
+    strides = [_hint(stride) for stride in tensor.stride()]
+    if None in sizes or None in strides:
+        return tensor.dim() <= 1
+    return all(size <= 1 or strides[at] == math.prod(sizes[at + 1 :]) for at, size in enumerate(sizes))
+
+
+def _hint(size: Any) -> Any:
+    return size.node.hint if isinstance(size, torch.SymInt) else size
+
+
+def holds_values(tensor: torch.Tensor) -> bool:
+    return tensor.layout == torch.strided and bool(tensor.numel()) and not (tensor.is_meta or tensor._is_zerotensor())
+
+
+def tables_of(module: torch.nn.Module) -> list[Any]:
+    """The dicts in which a module keeps what is assigned to it."""
+    return [vars(module), module._buffers, module._parameters]
+
+
+def is_transformed(tensor: torch.Tensor) -> bool:
+    """Whether it stands for another tensor inside `vmap` or `grad`."""
+    return torch._C._functorch.is_functorch_wrapped_tensor(tensor)

@@ -1,0 +1,179 @@
+"""Finding a case's state by watching one eager forward, which is then undone.
+
+The ops show which tensors it uses. The frames of the user's code show what they are called, and which
+containers it stores results in.
+"""
+
+import collections
+import contextlib
+import gc
+import itertools
+import sys
+import types
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch.utils.weak import WeakIdKeyDictionary
+
+from harness.repro.state import OutsideTensors
+from harness.repro.trees import named_tensors, tensors_in
+from harness.run.compat.tensors import is_transformed, version_of
+from harness.run.frames import is_users
+from harness.run.state import Snapshot, State, put_back, snapshots_of
+
+_DEPTH = 4  # of attributes and items below a variable
+_WIDTH = 200  # items of one container
+
+
+def discover(fn: Any, inputs: Any, other_inputs: Any, call: Callable[[], object]) -> State:
+    """`call` runs `fn` on `inputs`. What `other_inputs` shares with those is not made afresh, so it is state too."""
+    watcher = _Watcher()
+    watcher.visit("", getattr(fn, "__self__", fn), ())
+    again = {id(each) for each in tensors_in(other_inputs)}
+    lasting = {name: each for name, each in named_tensors(inputs, "input").items() if id(each) in again}
+    for tensor in lasting.values():
+        watcher.remember(tensor)
+    try:
+        with watcher.watching(tensors_in(inputs)):
+            call()
+    finally:
+        containers = watcher.undo()
+    return watcher.state(fn, inputs, lasting, containers)
+
+
+class _Watcher:
+    def __init__(self) -> None:
+        # Weak, so that what the call made for itself drops out when it ends.
+        self._initial = WeakIdKeyDictionary()
+        self._names = WeakIdKeyDictionary()
+        self._modules = WeakIdKeyDictionary()
+        self._called = WeakIdKeyDictionary()
+        self._tables: list[Snapshot] = []
+        self._containers: dict[int, Snapshot] = {}
+        self._met: set[int] = set()
+        self._looked_at: set[types.CodeType] = set()
+
+    @contextlib.contextmanager
+    def watching(self, inputs: list[torch.Tensor]) -> Iterator[None]:
+        before = sys.gettrace()
+        with torch.nn.modules.module.register_module_forward_pre_hook(self._on_module):
+            sys.settrace(self._on_call)
+            try:
+                with OutsideTensors(inputs, self.remember):
+                    yield
+            finally:
+                sys.settrace(before)
+
+    def remember(self, tensor: torch.Tensor) -> None:
+        if tensor not in self._initial and not is_transformed(tensor):
+            self._initial[tensor] = tensor.detach().clone(), version_of(tensor)
+
+    def _on_module(self, module: torch.nn.Module, _: Any) -> None:
+        self._called[module] = True
+        self._meet(type(module).__name__, module)
+
+    def _on_call(self, frame: types.FrameType, event: str, argument: Any) -> None:
+        code = frame.f_code
+        if not is_users(code.co_filename):
+            return
+        variables = dict(frame.f_locals)
+        if code not in self._looked_at:
+            self._looked_at.add(code)
+            self._hold("globals()", frame.f_globals)
+            variables.update({name: frame.f_globals[name] for name in code.co_names if name in frame.f_globals})
+        for name, value in variables.items():
+            self.visit(name, value, code.co_names)
+
+    def visit(self, name: str, value: Any, attributes: tuple[str, ...], depth: int = _DEPTH) -> None:
+        """Of an object's attributes, only those that the code names can matter."""
+        if isinstance(value, torch.Tensor):
+            self._names.setdefault(value, name)
+            return
+        if isinstance(value, torch.nn.Module):
+            self._meet(name, value)
+            name = self._modules.get(value, name)
+        if not depth or value is torch:
+            return
+        if isinstance(value, dict | list | collections.deque | tuple):
+            items = value.items() if isinstance(value, dict) else enumerate(value)
+            children = {f"{name}[{key!r}]": child for key, child in itertools.islice(items, _WIDTH)}
+            container = value
+        else:
+            container = getattr(value, "__dict__", {})
+            children = {f"{name}.{key}".lstrip("."): container[key] for key in attributes if key in container}
+        if isinstance(container, dict | list | collections.deque) and not isinstance(value, torch.nn.Module):
+            self._hold(name, container)
+        for path, child in children.items():
+            self.visit(path, child, attributes, depth - 1)
+
+    def _hold(self, name: str, container: Any) -> None:
+        if id(container) not in self._containers:
+            self._containers[id(container)] = Snapshot(name, container)
+
+    def _meet(self, name: str, module: torch.nn.Module) -> None:
+        if id(module) not in self._met:
+            self._met.update(map(id, module.modules()))
+            self._modules[module] = name
+            self._tables += snapshots_of(module, name)
+
+    def undo(self) -> dict[str, Any]:
+        """Returns the containers that gained a tensor."""
+        written = [each for each in self._containers.values() if each.new_tensors()]
+        for snapshot in (*written, *self._tables):
+            snapshot.restore()
+        for tensor, (values, version) in self._initial.items():
+            put_back(tensor, values, version)
+        self._containers.clear()
+        self._tables.clear()
+        containers: dict[str, Any] = {}
+        for snapshot in written:
+            containers[_unused(snapshot.name, containers)] = snapshot.container
+        return containers
+
+    def state(self, fn: Any, inputs: Any, lasting: dict[str, torch.Tensor], containers: dict[str, Any]) -> State:
+        fresh = {id(each) for each in tensors_in(inputs)} - {id(each) for each in lasting.values()}
+        state = State(self._outermost_modules(fn, fresh), containers=containers)
+        owned = {id(each) for each in state.tensors().values()}
+        if any(id(each) not in owned and each not in self._names for each in self._initial):
+            gc.collect()  # one that has no name may be the call's own, kept by a cycle
+        for tensor in self._initial:
+            if id(tensor) not in owned:
+                state.loose[_unused(self._names.get(tensor, "a tensor"), state.tensors())] = tensor
+        # A higher-order op hides the ops of its body, but not its frame.
+        for tensor, name in self._names.items():
+            if tensor.requires_grad and tensor.is_leaf and id(tensor) not in owned | fresh:
+                state.loose[_unused(name, state.tensors())] = tensor
+        if not is_own(fn, state):
+            names = {id(tensor): name for name, tensor in state.tensors().items()}
+            given = {id(each) for each in lasting.values()}
+            state.order = [names[id(each)] for each in self._initial if id(each) not in given]
+        return state
+
+    def _outermost_modules(self, fn: Any, fresh: set[int]) -> dict[str, torch.nn.Module]:
+        def takes_part(module: torch.nn.Module) -> bool:
+            tensors = [*module.parameters(), *module.buffers()]
+            if any(id(each) in fresh for each in tensors):
+                return False
+            called = any(each in self._called for each in module.modules())
+            return module is fn or called or any(each in self._initial for each in tensors)
+
+        modules = [module for module in self._modules if takes_part(module)]
+        inner = {id(child) for module in modules for child in module.modules() if child is not module}
+        named: dict[str, torch.nn.Module] = {}
+        for module in modules:
+            if id(module) not in inner:
+                named[_unused(self._modules[module], named)] = module
+        return named
+
+
+def is_own(fn: Any, state: State) -> bool:
+    """Whether `fn` is a module whose parameters and buffers are all the state that there is."""
+    if list(state.modules.values()) != [fn]:
+        return False
+    return len(state.tensors()) == len([*fn.parameters(), *fn.buffers()])
+
+
+def _unused(name: str, names: Any) -> str:
+    candidates = itertools.chain([name], (f"{name} ({number})" for number in itertools.count(2)))
+    return next(each for each in candidates if each not in names)

@@ -1,0 +1,25 @@
+"""Telling the user's code from torch's, Python's and ours."""
+
+import functools
+import os
+import sysconfig
+import traceback
+
+import torch
+
+_NOT_THE_USERS = (
+    os.path.dirname(torch.__file__) + os.sep,
+    os.path.dirname(os.path.dirname(__file__)) + os.sep,
+    "<",
+)
+
+
+@functools.cache
+def is_users(filename: str) -> bool:
+    standard = filename.startswith(sysconfig.get_path("stdlib")) and "-packages" not in filename
+    return not (standard or filename.startswith(_NOT_THE_USERS)) or filename in ("<stdin>", "<string>")
+
+
+def user_line(error: BaseException) -> str:
+    frames = [each for each in traceback.extract_tb(error.__traceback__) if is_users(each.filename)]
+    return f" (at {os.path.basename(frames[-1].filename)}:{frames[-1].lineno})" if frames else ""

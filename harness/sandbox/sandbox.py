@@ -1,0 +1,300 @@
+"""Running cases in a worker process, where a crash, a hang or runaway memory is a finding."""
+
+import contextlib
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+import dacite
+import psutil
+
+from harness.core.errors import UsageError
+from harness.core.findings import Finding, Raised, Verdict
+from harness.core.names import Depth
+from harness.core.recipe import Probe
+from harness.core.settings import Job, resolve
+
+# Loads this very package, and the pure Python that it needs, by path. The other interpreter then needs only torch.
+_BOOTSTRAP = """
+import importlib.util, pathlib, sys
+descriptor, *paths = sys.argv[1:]
+packages, paths = paths[:2], paths[2:]
+sys.path[:] = [*(each for each in paths if each not in sys.path), *sys.path]
+for package in map(pathlib.Path, packages):
+    spec = importlib.util.spec_from_file_location(package.parent.name, package)
+    sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+from harness.sandbox.worker import serve
+serve(int(descriptor))
+"""
+_WORKER = "harness.sandbox.worker"
+_POLL_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: float = 10  # without a sign of life; steps that are slow by nature get a multiple
+    megabytes: int = 3072
+
+    @staticmethod
+    def for_one_case() -> "Limits":
+        """A user's model may be large."""
+        return Limits(30, psutil.virtual_memory().total >> 21)
+
+
+class OutOfTime(Exception):
+    """The sandbox's deadline passed, or it was told to stop."""
+
+
+class Died(Exception):
+    def __init__(self, kind: str, how: str, activity: str, output: str) -> None:
+        super().__init__(f"{how} during {activity}")
+        self.kind, self.how, self.activity, self.output = kind, how, activity, output
+
+
+class Sandbox:
+    """One worker at a time, forked from a process that has torch imported and warm."""
+
+    def __init__(
+        self, limits: Limits | None = None, device: str | None = None, python: str | None = None, verbose: bool = False
+    ) -> None:
+        self.limits = limits or Limits()
+        self.deadline = float("inf")  # on the monotonic clock
+        self.peak_bytes = 0
+        self._on_cpu = device in (None, "cpu")
+        self._folder = Path(tempfile.mkdtemp(prefix="regional-harness-"))
+        self._line: Connection | None = None
+        self._version = ""
+        self._pid = 0
+        self._depth = Depth.PARTITION  # the deepest that the server is warm for
+        environment = {**os.environ, "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+        environment.update(TORCHINDUCTOR_COMPILE_THREADS="1", PYTHONHASHSEED="0")
+        environment.pop("CI", None)  # Inductor is stricter where this is set, and a verdict must not depend on it
+        if self._on_cpu:
+            environment["CUDA_VISIBLE_DEVICES"] = ""  # a process that has touched CUDA cannot fork
+        paths = [os.getcwd()]
+        if python is None:
+            paths += filter(None, sys.path)
+        ours, theirs = socket.socketpair()
+        packages = [dacite.__file__, str(Path(__file__).parents[1] / "__init__.py")]
+        command = [python or sys.executable, "-c", _BOOTSTRAP, str(theirs.fileno()), *packages, *paths]
+        self._control = Connection(ours.detach())
+        with theirs, open(self._folder / "output", "ab") as output:
+            try:
+                self._server = subprocess.Popen(
+                    command,
+                    stdin=subprocess.DEVNULL,
+                    stdout=2 if verbose else output,
+                    stderr=2 if verbose else output,
+                    pass_fds=[theirs.fileno()],
+                    env=environment,
+                    start_new_session=True,
+                )
+            except OSError as error:
+                shutil.rmtree(self._folder)
+                raise UsageError(f"Cannot run {command[0]}: {error.strerror}.") from None
+
+    def __enter__(self) -> "Sandbox":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._line:
+            _end(self._pid)
+            self._line.close()
+            self._line = None
+        if self._server.poll() is None:
+            _end(self._server.pid)
+        self._server.wait()
+        self._control.close()
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    @property
+    def torch_version(self) -> str:
+        if not self._version:
+            answer = self._from_server()
+            if isinstance(answer, str):
+                raise UsageError(answer)
+            (self._version,) = answer
+        return self._version
+
+    def examine(self, job: Job) -> Verdict:
+        """Run one case on torch's own path. The worker is kept for the next."""
+        outcome = self.examine_many([job])[0]
+        if isinstance(outcome, UsageError):
+            raise outcome
+        return outcome
+
+    def examine_many(
+        self,
+        jobs: list[Job],
+        together: bool = False,
+        stop_early: bool = False,
+        needs_confirming: Callable[[Verdict], bool] = lambda verdict: bool(verdict.findings),
+    ) -> list[Verdict | UsageError]:
+        """With `together`, C++ kernels are built in one go, and what `needs_confirming` is run again without it.
+
+        With `stop_early`, only the outcomes up to the first hang come back, so that it is reported at once.
+        """
+        outcomes: dict[int, Verdict | UsageError] = {}
+        while waiting := [number for number in range(len(jobs)) if number not in outcomes]:
+            task = f"{_WORKER}:examine_{'together' if together else 'each'}"
+            depth = jobs[waiting[0]].flags.depth or Depth.INDUCTOR
+            try:
+                for at, outcome in self.run(task, [jobs[number] for number in waiting], warm_for=depth):
+                    if not (together and isinstance(outcome, Verdict) and needs_confirming(outcome)):
+                        outcomes[waiting[at]] = outcome
+            except Died as death:
+                if not together:
+                    culprit = next(number for number in waiting if number not in outcomes)
+                    outcomes[culprit] = self._verdict_on(jobs[culprit], death)
+                    if stop_early and death.kind == "hang":
+                        return [outcomes[number] for number in range(culprit + 1)]
+            if together:
+                self.restart()
+                together = False
+        return [outcomes[number] for number in range(len(jobs))]
+
+    def run(self, task: str, *arguments: Any, warm_for: str = Depth.PARTITION) -> Iterator[Any]:
+        """Call a generator function, named MODULE:NAME, in the worker."""
+        depth = Depth.INDUCTOR if warm_for == Depth.INDUCTOR else Depth.PARTITION
+        if self._line is None or depth > self._depth:
+            self._start(depth)
+        assert self._line is not None
+        try:
+            self._line.send((task, arguments))
+            yield from self._listen(self._line)
+        except BaseException:
+            self.restart()
+            raise
+
+    def restart(self) -> None:
+        """End the worker and drop its caches. The next case gets a fresh one."""
+        self._stop()
+        shutil.rmtree(self._folder / "cache", ignore_errors=True)
+
+    def _start(self, depth: Depth) -> None:
+        self.restart()
+        assert self.torch_version
+        os.truncate(self._folder / "output", 0)
+        ours, theirs = socket.socketpair()
+        with ours, theirs, socket.socket(fileno=os.dup(self._control.fileno())) as channel:
+            self._control.send((depth if self._on_cpu else "", str(self._folder / "cache")))
+            socket.send_fds(channel, [b"."], [theirs.fileno()])
+            self._pid = self._from_server()
+            self._line = Connection(ours.detach())
+            self._depth = max(depth, self._depth)
+
+    def _stop(self) -> int | None:
+        if self._line is None:
+            return None
+        _end(self._pid)
+        self._line.close()
+        self._line = None
+        with contextlib.suppress(EOFError, OSError):
+            return self._control.recv()
+        return None
+
+    def _from_server(self) -> Any:
+        while not self._control.poll(_POLL_SECONDS):
+            if time.monotonic() > self.deadline:
+                raise OutOfTime
+        try:
+            return self._control.recv()
+        except (EOFError, OSError):
+            last = self._output().strip().splitlines()[-1:] or ["no output"]
+            raise UsageError(f"The worker process could not start: {last[0]}") from None
+
+    def _listen(self, line: Connection) -> Iterator[Any]:
+        activity, patience = "loading the case", 20.0
+        heard = measured = time.monotonic()
+        while True:
+            now = time.monotonic()
+            if now > self.deadline:
+                raise OutOfTime
+            if now - measured > _POLL_SECONDS:
+                measured = now
+                if self._resident_bytes() > self.limits.megabytes << 20:
+                    raise self._death("memory", f"used more than {self.limits.megabytes} MB", activity)
+            if not line.poll(_POLL_SECONDS):
+                if now - heard > self.limits.seconds * patience:
+                    os.kill(self._pid, signal.SIGUSR1)  # asks for its stack
+                    time.sleep(0.1)
+                    raise self._death("hang", f"made no progress for {self.limits.seconds * patience:g} s", activity)
+                continue
+            try:
+                kind, *content = line.recv()
+            except (EOFError, OSError):
+                time.sleep(0.02)  # let it finish dying, or the status would be that of our own signal
+                status = self._stop() or 0
+                how = f"was killed by {signal.Signals(-status).name}" if status < 0 else f"exited with {status}"
+                raise self._death("crash", how, activity) from None
+            heard = time.monotonic()
+            if kind == "beat":
+                activity, patience = content
+            elif kind == "item":
+                yield content[0]
+                activity, patience = "loading the case", 20.0
+            elif kind == "fault":
+                raise RuntimeError(f"The harness failed in its worker:\n{content[0]}")
+            else:
+                return
+
+    def _resident_bytes(self) -> int:
+        with contextlib.suppress(psutil.Error):
+            resident = psutil.Process(self._pid).memory_info().rss
+            self.peak_bytes = max(self.peak_bytes, resident)
+            return resident
+        return 0
+
+    def _death(self, kind: str, how: str, activity: str) -> Died:
+        return Died(kind, how, activity, self._output())
+
+    def _output(self) -> str:
+        with open(self._folder / "output", "rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - 20_000))
+            text = file.read().decode(errors="replace")
+        start = max(text.rfind("Fatal Python error"), text.rfind("(most recent call first)") - 40, 0)
+        return text[start:][:2000]
+
+    def _verdict_on(self, job: Job, death: Died) -> Verdict | UsageError:
+        if death.activity == "eager":
+            return UsageError(f"The case {death.how} while it ran in eager.")
+        if death.activity == "loading the case":
+            return UsageError(f"The case {death.how} while loading.")
+        try:
+            (verdict,) = self.run(f"{_WORKER}:outline_of", job)
+        except Died:
+            verdict = Verdict(resolve({}, job.flags), self.torch_version)
+        if isinstance(verdict, Verdict):
+            verdict.findings.append(self._finding_on(death, verdict.settings.depth))
+        return verdict
+
+    def _finding_on(self, death: Died, depth: Depth) -> Finding:
+        patience = 10 if depth == Depth.INDUCTOR else 1
+        limits = {"seconds": self.limits.seconds * patience + 15, "megabytes": self.limits.megabytes}
+        message = f"The process {death.how} during {death.activity}."
+        finding = Finding("runs", death.kind, depth, message, "a result, as in eager", death.how)
+        finding.title = f"The process {death.how}"
+        finding.raised = Raised(death.output)
+        finding.probe = Probe("harness.repro.probes:assert_finishes", limits)
+        finding.fill_details()
+        return finding
+
+
+def _end(pid: int) -> None:
+    for end in (os.killpg, os.kill):
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            end(pid, signal.SIGKILL)

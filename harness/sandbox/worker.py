@@ -1,0 +1,192 @@
+"""The far side of a sandbox: a warm process that forks the workers, and what a worker does."""
+
+import contextlib
+import faulthandler
+import gc
+import logging
+import os
+import pkgutil
+import shutil
+import signal
+import socket
+import sys
+import threading
+import traceback
+import warnings
+from collections.abc import Callable, Iterator
+from multiprocessing.connection import Connection
+from typing import Any
+
+from harness.core.errors import UsageError, describe
+from harness.core.findings import Verdict
+from harness.core.names import Depth
+from harness.core.settings import Flags, Job, Settings
+from harness.run import heartbeat
+
+_WARM_UP = """
+import torch
+from torch.fx.traceback import annotate
+
+def fn(x):
+    with annotate({"compile_with_inductor": 0}):
+        y = torch.softmax(x @ x, 0) + 1
+    return y.sin()
+
+def make_inputs():
+    return (torch.randn(16, 16, requires_grad=True),)
+"""
+
+
+def serve(descriptor: int) -> None:
+    """Fork a worker for each request, and report how it ends."""
+    control, parent = Connection(descriptor), os.getppid()
+    warnings.simplefilter("ignore")
+    try:
+        from harness.run import compat
+    except Exception as error:
+        control.send(str(error) if isinstance(error, UsageError) else f"Cannot import torch: {describe(error)}")
+        return
+    if "TORCH_LOGS" not in os.environ:
+        logging.disable(logging.WARNING)
+    control.send((str(compat.torch.__version__),))
+    warm: set[str] = set()
+    cache = ""
+    with contextlib.suppress(EOFError, OSError):
+        while True:
+            depth, cache = control.recv()
+            with socket.socket(fileno=os.dup(descriptor)) as channel:
+                line = socket.recv_fds(channel, 1, 1)[1][0]
+            if depth and depth not in warm:
+                _warm_up(depth, first=not warm)
+                warm.add(depth)
+            if (pid := os.fork()) == 0:
+                control.close()
+                _work(Connection(line), cache)
+            os.close(line)
+            control.send(pid)
+            control.send(_wait(pid, parent))
+    if cache:  # the command was killed, and could not tidy up
+        shutil.rmtree(os.path.dirname(cache), ignore_errors=True)
+    os._exit(0)
+
+
+def _warm_up(depth: str, first: bool) -> None:
+    """Torch imports much, and probes the C++ compiler, on first use. Workers inherit the result."""
+    from harness.examine import examine
+    from harness.run.compat.dynamo import reset_compiler
+
+    gc.disable()
+    with contextlib.suppress(Exception):  # whatever is wrong, the first real case will say it
+        examine(Job(_WARM_UP, Flags(depth=depth, partitioner="min_cut")))
+        if first:
+            examine(Job(_WARM_UP, Flags(depth=Depth.PARTITION, entry="make_fx")))
+    reset_compiler()
+    gc.freeze()  # so that collections in the workers neither visit nor copy these pages
+    gc.enable()
+    gc.set_threshold(20_000, 20, 20)
+
+
+def _wait(pid: int, parent: int) -> int:
+    def end_when_orphaned() -> None:
+        while not done.wait(0.5):
+            if os.getppid() != parent:
+                os.killpg(pid, signal.SIGKILL)
+                return
+
+    done = threading.Event()
+    watcher = threading.Thread(target=end_when_orphaned)
+    watcher.start()
+    status = os.waitpid(pid, 0)[1]
+    done.set()
+    watcher.join()
+    return os.waitstatus_to_exitcode(status)
+
+
+def _work(line: Connection, cache: str) -> None:
+    try:
+        os.setpgid(0, 0)  # so that ending the worker ends its C++ compiler too
+        os.environ["TORCHINDUCTOR_CACHE_DIR"] = cache
+        faulthandler.enable()
+        faulthandler.register(signal.SIGUSR1)
+        heartbeat.listeners.append(lambda activity, patience: line.send(("beat", activity, patience)))
+        while True:
+            name, arguments = line.recv()
+            for item in pkgutil.resolve_name(name)(*arguments):
+                line.send(("item", item))
+            sys.stdout.flush()
+            line.send(("done",))
+    except EOFError:
+        pass
+    except BaseException:
+        line.send(("fault", traceback.format_exc()))
+    finally:
+        os._exit(0)
+
+
+def _outcome(run: Callable[[], Any]) -> Any:
+    try:
+        return run()
+    except UsageError as error:
+        return error
+    except Exception as error:  # one case must not end a campaign, nor pass for a finding
+        traceback.print_exc()
+        return UsageError(f"The harness itself failed on this case ({describe(error)}). --verbose shows where.")
+
+
+def examine_each(jobs: list[Job]) -> Iterator[tuple[int, Verdict | UsageError]]:
+    from harness.examine import examine
+
+    for number, job in enumerate(jobs):
+        yield number, _outcome(lambda job=job: examine(job))  # type: ignore[misc]
+
+
+def examine_together(jobs: list[Job]) -> Iterator[tuple[int, Verdict | UsageError]]:
+    """As `examine_each`, but the C++ kernels of all the jobs are built at once."""
+    from harness.examine import conclude
+    from harness.run.case import loaded
+    from harness.run.compat.dynamo import reset_compiler
+    from harness.run.kernels import KernelBatch
+    from harness.run.observe import Observer
+
+    kernels, observers = KernelBatch(), {}
+    reset_compiler()
+    with contextlib.ExitStack() as cases, kernels.collecting():
+        for number, job in enumerate(jobs):
+            try:
+                observer = Observer(cases.enter_context(loaded(job)))
+                observer.prepare()
+                observers[number] = observer
+            except UsageError as error:
+                yield number, error
+        heartbeat.beat("the C++ compiler", patience=10 + len(jobs))
+        kernels.build()
+        # A case that Inductor refused is traced again, which resets the compiler, so those come last.
+        for number in sorted(observers, key=lambda each: bool(observers[each].inductor_failure)):
+            yield number, _outcome(lambda number=number: conclude(observers[number]))  # type: ignore[misc]
+
+
+def settings_of(job: Job) -> Iterator[Settings | UsageError]:
+    from harness.run.case import loaded
+
+    def settings() -> Settings:
+        with loaded(job) as case, case.environment():
+            return case.settings
+
+    yield _outcome(settings)
+
+
+def outline_of(job: Job) -> Iterator[Verdict | UsageError]:
+    """A verdict with no finding yet, from the eager run alone. It is for a case whose compiled run has died."""
+    import torch
+
+    from harness.oracle.recipe import recipe_of
+    from harness.run.case import loaded
+    from harness.run.observe import Observer
+
+    def outline() -> Verdict:
+        with loaded(job) as case:
+            observer = Observer(case)
+            observer.run_eagerly()
+            return Verdict(case.settings, str(torch.__version__), recipe=recipe_of(observer))
+
+    yield _outcome(outline)
