@@ -11,7 +11,7 @@ from typing import Any
 
 from harness.core.errors import UsageError
 from harness.core.files import write_file
-from harness.core.findings import Finding, Verdict
+from harness.core.findings import Coverage, Finding, Verdict
 from harness.core.names import Depth
 from harness.core.settings import TORCH_PASSES, Flags, Job, resolve
 from harness.core.text import plural
@@ -42,8 +42,13 @@ class Report:
 
     @property
     def ok(self) -> bool:
-        """Whether every rule holds."""
-        return not self.findings
+        """Whether every rule holds. It does not if nothing could be judged."""
+        return self.verdict.holds
+
+    @property
+    def coverage(self) -> Coverage:
+        """For `marks`, `values` and `gradients`: how many were `judged`, of what `total`."""
+        return self.verdict.coverage
 
     @property
     def summary(self) -> str:
@@ -61,7 +66,8 @@ class Report:
 
     def raise_for_findings(self, allow_known: bool = True) -> "Report":
         __tracebackhide__ = True
-        if any(not (finding.known and allow_known) for finding in self.findings):
+        nothing_judged = not (self.ok or self.findings)
+        if nothing_judged or any(not (finding.known and allow_known) for finding in self.findings):
             raise AssertionError(f"{self.source}\n{self}".lstrip())
         return self
 
@@ -157,11 +163,12 @@ def check(
     with undisturbed():
         case = case_of(fn, inputs, settings, compiler if callable(compiler) else None)
         verdict = examine_case(case)
-        blame(verdict, lambda depth: examine_case(replace(case, settings=replace(settings, depth=depth))))
+        ways = verdict.ways
+        blame(verdict, lambda depth: examine_case(replace(case, settings=replace(settings, depth=depth), ways=ways)))
 
         def with_torch_pass(depth: Depth) -> Verdict:
             theirs = replace(settings, compiler=TORCH_PASSES[settings.marking], depth=depth)
-            return examine_case(case_of(fn, inputs, theirs, None))
+            return examine_case(replace(case_of(fn, inputs, theirs, None), ways=ways))
 
         known_findings.recognise(verdict, known_findings.everything(), with_torch_pass)
     return Report(_name_of(fn), verdict)

@@ -5,18 +5,23 @@ import dataclasses
 import torch
 
 from harness.checks import rules
-from harness.core.findings import Finding, Verdict
-from harness.core.names import Depth
+from harness.core.errors import UsageError
+from harness.core.findings import Finding, Judged, Skipped, Verdict, coverage_of
+from harness.core.names import Depth, Way
 from harness.core.settings import Job
 from harness.oracle.failures import finding_for
 from harness.oracle.locate import name_first_wrong_region
-from harness.oracle.pairing import name_sources
+from harness.oracle.pairing import pairing_of
 from harness.oracle.recipe import recipe_of
+from harness.oracle.sources import name_sources
 from harness.oracle.traits import traits_of
 from harness.run.case import Case, loaded
 from harness.run.compat.dynamo import reset_compiler
 from harness.run.heartbeat import beat
+from harness.run.observation import Observation
 from harness.run.observe import Observer
+from harness.run.trials import Trial
+from harness.run.ways import OtherWay, other_ways
 
 
 def examine(job: Job) -> Verdict:
@@ -24,19 +29,50 @@ def examine(job: Job) -> Verdict:
         return examine_case(case)
 
 
-def examine_case(case: Case) -> Verdict:
+def examine_case(case: Case, trials: list[Trial] | None = None) -> Verdict:
     reset_compiler()
-    observer = Observer(case)
+    observer = Observer(case, trials)
     observer.prepare()
     return conclude(observer)
 
 
 def conclude(observer: Observer) -> Verdict:
-    verdict = _without_inductor(observer) if observer.inductor_failure else _judged(observer)
+    verdict, ways = judge_plain_calls(observer)
+    return with_other_ways(verdict, observer.case, ways)
+
+
+def judge_plain_calls(observer: Observer) -> tuple[Verdict, dict[Way, OtherWay]]:
+    """Also returns the other ways of calling that apply to the case."""
+    ways = {}
+    if observer.inductor_failure:
+        verdict = _without_inductor(observer)
+    else:
+        observed = observer.finish()
+        verdict, ways = _judged(observer, observed), other_ways(observed, observer.case.ways)
     for finding in verdict.findings:
         finding.fill_details()
     if verdict.findings and not verdict.recipe:
         verdict.recipe = recipe_of(observer)
+    return verdict, ways
+
+
+def with_other_ways(verdict: Verdict, case: Case, ways: dict[Way, OtherWay]) -> Verdict:
+    """Each gets a compile of its own. One that has findings lends the verdict those, and what explains them."""
+    for way, calls in ways.items():
+        if verdict.findings:
+            verdict.notes.append(str(Skipped("calls", f"none was made {calls}, because others fail already.")))
+            continue
+        try:
+            other = examine_case(dataclasses.replace(case, ways=(), threads=calls.threads), calls.trials)
+        except UsageError as error:
+            verdict.notes.append(str(Skipped("calls", f"none was made {calls}. {error}")))
+            continue
+        verdict.notes += [note for note in other.notes if "eager raises" in note and note not in verdict.notes]
+        for finding in other.findings:
+            finding.way, finding.ops = way, []
+            finding.message = f"Called {calls}: {finding.message}"
+        if other.findings:
+            verdict.findings, verdict.traits, verdict.recipe = other.findings, other.traits, other.recipe
     return verdict
 
 
@@ -44,28 +80,31 @@ def _without_inductor(observer: Observer) -> Verdict:
     """This shows whose fault a failure to compile is, and lets the other rules see the pass get to the end."""
     case = observer.case
     settings = dataclasses.replace(case.settings, depth=Depth.PARTITION)
-    verdict = examine_case(dataclasses.replace(case, settings=settings))
+    trials = [each.trial for each in observer.eager]
+    verdict = examine_case(dataclasses.replace(case, settings=settings, ways=()), trials)
     verdict.settings = case.settings
     if observer.inductor_failure and not any(finding.kind == "compiling raises" for finding in verdict.findings):
         verdict.findings.append(finding_for("runs", observer.inductor_failure, Depth.INDUCTOR))
+    for check in ("values", "gradients"):
+        verdict.coverage[check]["judged"] = 0
+    verdict.notes.append(str(Skipped("Inductor's numbers", "not compared, because compiling failed.")))
     return verdict
 
 
-def _judged(observer: Observer) -> Verdict:
-    observed = observer.finish()
+def _judged(observer: Observer, observed: Observation) -> Verdict:
     beat("checking", patience=10)
-    name_sources(observed)
-    outcomes = [*observed.notes, *(outcome for each in rules() for outcome in each.apply(observed))]
-    findings = [each for each in outcomes if isinstance(each, Finding)]
-    for finding in findings:
-        name_first_wrong_region(observer, finding)
-    notes = [str(each) for each in outcomes if not isinstance(each, Finding)]
-    return Verdict(
-        settings=observed.settings,
-        torch_version=str(torch.__version__),
-        findings=findings,
-        graphs=list(observed.graphs),
-        notes=list(dict.fromkeys(notes)),
-        traits=traits_of(observed),
-        outputs=sum(not isinstance(each, str) for each in observed.eager[0].result.outputs.values()),
-    )
+    for logged in reversed(observed.logged):
+        name_sources(pairing_of(logged), observed.graphs)
+    verdict = Verdict(observed.settings, str(torch.__version__), graphs=list(observed.graphs))
+    verdict.traits = traits_of(observed)
+    verdict.outputs = sum(not isinstance(each, str) for each in observed.eager[0].result.outputs.values())
+    for outcome in (*observed.notes, *(outcome for each in rules() for outcome in each.apply(observed))):
+        if isinstance(outcome, Finding):
+            name_first_wrong_region(observer, outcome)
+            verdict.findings.append(outcome)
+        elif isinstance(outcome, Judged):
+            counts = {"judged": outcome.judged, "total": outcome.total}
+            verdict.coverage = coverage_of(verdict.coverage, {outcome.check: counts})
+        elif str(outcome) not in verdict.notes:
+            verdict.notes.append(str(outcome))
+    return verdict

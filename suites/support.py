@@ -4,6 +4,7 @@ import ast
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from hypothesis import settings
@@ -36,7 +37,7 @@ def assert_no_finding(program, verdict):
 
 def report_on(path, **flags):
     """A case's graphs and bare findings at partition depth, without control runs."""
-    job = Job.from_file(path, Flags(**{"depth": "partition", **flags}))
+    job = replace(Job.from_file(path, Flags(**{"depth": "partition", **flags})), ways=())
     return Report(str(path), shared_sandbox().examine(job), job.source)
 
 

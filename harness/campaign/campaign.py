@@ -16,7 +16,7 @@ from harness.campaign.pool import LocalPool, Outcomes
 from harness.campaign.store import Store
 from harness.core.campaigns import Group, Progress
 from harness.core.errors import UsageError
-from harness.core.findings import Finding, Verdict
+from harness.core.findings import Finding, Verdict, coverage_of
 from harness.core.names import Depth
 from harness.core.settings import Job
 from harness.program.features import features_of, pairs_of
@@ -117,6 +117,7 @@ class Campaign:
             # One program counts once for each known finding, and once for the first thing that is new in it.
             firsts = {each.known: each for each in reversed(outcome.findings)}
             hit = [self._group_for(finding, outcome, planned) for finding in firsts.values()]
+            progress.coverage = coverage_of(progress.coverage, outcome.coverage)
             progress.regions += outcome.count()
             progress.through_inductor += planned.job.flags.depth == Depth.INDUCTOR
             for pair in map(" ".join, pairs_of(features_of(planned.program))):

@@ -12,7 +12,7 @@ from harness.program.model import Program
 from harness.sandbox.sandbox import OutOfTime, Sandbox
 from harness.triage.blame import at_depth, blame
 from harness.triage.groups import essentials_of, symptom_of
-from harness.triage.judge import name_known, with_torch_pass
+from harness.triage.judge import name_known, needed_for, with_torch_pass
 from harness.triage.known import KnownFinding
 from harness.triage.shrink import Shrinker
 
@@ -22,7 +22,8 @@ _HANG_SECONDS = 2
 
 class Investigation:
     def __init__(self, group: Group, program: Program, job: Job, sandbox: Sandbox, known: list[KnownFinding]) -> None:
-        self.group, self.program, self.job, self.sandbox, self.known = group, program, job, sandbox, known
+        self.group, self.program, self.sandbox, self.known = group, program, sandbox, known
+        self.job = needed_for(group.verdict, job)
         self._clean = False
 
     def run(self) -> None:

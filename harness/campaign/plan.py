@@ -8,9 +8,10 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
-from harness.core.names import Depth
+from harness.core.names import Depth, Way
 from harness.core.settings import Flags, Job
 from harness.generate.programs import MAX_OPS, from_seed
+from harness.program.edits import with_inductors_own_draws
 from harness.program.features import features_of, mark_shapes, pairs_of, placements_of
 from harness.program.model import Program
 
@@ -18,6 +19,7 @@ BATCH = 12  # programs that share a fresh worker, and one call of the C++ compil
 # A fresh worker's caches are cold, so a campaign that has run for a while takes longer batches.
 LONG_BATCH, LONG_FROM = 4 * BATCH, 40 * BATCH
 INDUCTOR_EVERY = 16  # short batches, where no depth is given
+WAYS_EVERY = 16  # programs, of which one is also called in a way that needs another compile
 CANDIDATES = 3  # of which the most novel is run
 # Steering starts afresh this often, which bounds its memory and the work of resuming.
 EPOCH = 100 * BATCH
@@ -58,7 +60,10 @@ def batches(
         rated = [(_traits(each), each) for each in candidates]
         traits, program = max(rated, key=lambda each: _novelty(each[0], each[1], reached))
         reached.update(traits)
-        batch.append(Planned(index, program, Job(program.source, replace(flags, depth=depth))))
+        if depth == Depth.INDUCTOR and index % 2:
+            program = with_inductors_own_draws(program)
+        job = Job(program.source, replace(flags, depth=depth), ways=_ways(index, program))
+        batch.append(Planned(index, program, job))
         size = BATCH if index < LONG_FROM else LONG_BATCH
         if (index + 1) % size == 0 or index + 1 == stop or _depth(index + 1, flags) != depth:
             if index >= start:
@@ -72,6 +77,15 @@ def jobs_of(batch: list[Planned]) -> list[Job]:
 
 def _depth(index: int, flags: Flags) -> str:
     return flags.depth or (Depth.INDUCTOR if index // BATCH % INDUCTOR_EVERY == 3 else Depth.PARTITION)
+
+
+def _ways(index: int, program: Program) -> tuple[Way, ...]:
+    ways = []
+    if index % WAYS_EVERY == WAYS_EVERY - 1:
+        ways.append(Way.AGAIN if index // WAYS_EVERY % 2 else Way.WITHOUT_GRADIENTS)
+    if index % 2 and "large" in features_of(program):
+        ways.append(Way.TWO_THREADS)
+    return tuple(ways)
 
 
 def _traits(program: Program) -> list[object]:

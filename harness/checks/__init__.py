@@ -8,11 +8,11 @@ import importlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-from harness.core.findings import Finding, Note, Skipped
+from harness.core.findings import Finding, Judged, Note, Skipped
 from harness.core.names import CHECKS, Depth
 from harness.run.observation import Observation
 
-Outcome = Finding | Skipped | Note
+Outcome = Finding | Judged | Skipped | Note
 Judge = Callable[[Observation], Iterable[Outcome]]
 
 

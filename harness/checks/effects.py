@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 import torch
 
 from harness.checks import Outcome, rule
-from harness.core.findings import Finding, Skipped
+from harness.core.findings import Finding, Judged, Skipped
 from harness.core.names import Depth
 from harness.core.recipe import Probe
-from harness.oracle.compare import baselines, compare, draws_differ, kinds_about
+from harness.oracle.compare import baselines, compare, kinds_about
+from harness.oracle.draws import draws_differ
 from harness.repro.running import Run
 from harness.repro.trees import tensors_in
 from harness.run.observation import Observation
@@ -23,10 +24,13 @@ KINDS = {
 
 @rule(KINDS, rank=70)
 def check(observed: Observation) -> Iterator[Outcome]:
-    yield from compare(observed, "effects", lambda result: result.written)
+    first = observed.eager[0].result
+    changed = [name for name in first.written if name in observed.logged[0].makers]
+    yield from compare(observed, "effects", lambda result: result.written, counted=changed)
     if observed.entry.replays_side_effects:
-        yield from compare(observed, "effects", lambda result: result.stored)
-    elif stored := observed.eager[0].result.stored:
+        yield from compare(observed, "effects", lambda result: result.stored, counted=first.stored)
+    elif stored := first.stored:
+        yield Judged("values", 0, len(stored))
         yield Skipped("effects", f"not applied to {next(iter(stored))}, because {observed.settings.entry} drops it.")
     for depth, before, result in baselines(observed):
         if before.aliases != result.aliases:

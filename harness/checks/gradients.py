@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from harness.checks import Outcome, rule
-from harness.core.findings import Finding, Skipped
+from harness.core.findings import Finding, Judged, Skipped
 from harness.core.names import Depth
 from harness.core.recipe import Probe
 from harness.oracle.compare import baselines, compare, kinds_about
@@ -13,6 +13,7 @@ from harness.run.observation import Observation
 
 @rule({**kinds_about("gradients"), "requires grad": "`requires_grad` of an output differs from eager"}, rank=60)
 def check(observed: Observation) -> Iterator[Outcome]:
+    expected_ones = [name for name, gradient in observed.eager[0].result.gradients.items() if gradient is not None]
     if not observed.eager[0].result.differentiable:
         yield Skipped("gradients", "not applied, because no output requires one.")
     for depth, before, result in baselines(observed):
@@ -22,8 +23,9 @@ def check(observed: Observation) -> Iterator[Outcome]:
             expected, got = (", ".join(each.differentiable) or "none" for each in (before, result))
             message, probe = "Other outputs require a gradient.", Probe.of(assert_same_requires_grad, backward=False)
             yield Finding("gradients", "requires grad", depth, message, expected, got, probe=probe)
+            yield Judged("gradients", 0, len(expected_ones))
             return
-    yield from compare(observed, "gradients", lambda result: result.gradients)
+    yield from compare(observed, "gradients", lambda result: result.gradients, counted=expected_ones)
 
 
 def assert_same_requires_grad(baseline: Run, compiled: Run) -> None:

@@ -1,140 +1,211 @@
 """Each op carries the annotations in force where it ran, and so do its backward ops and recomputed copies.
 
-Eager ops and graph nodes are paired by name and by the bits that go in and out. An op that tracing
-replaces by another formula has no pair, and is not judged.
+`harness.oracle.pairing` says which eager ops a node can stand for. A node is wrong if it has the marks of none.
 """
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator
+
+import torch
 
 from harness.checks import Outcome, rule
 from harness.core.errors import nearest
-from harness.core.findings import Finding, Note
-from harness.core.graphs import Marks
+from harness.core.findings import Finding, Judged, Note, Skipped
+from harness.core.graphs import Marks, Op
 from harness.core.names import Depth
+from harness.core.recipe import Probe
 from harness.core.settings import COMPILE_KEY
+from harness.core.text import plural
 from harness.core.traits import Trait, those_that_hold
 from harness.oracle.annotations import probe_for_marks, show
 from harness.oracle.compare import one_of_each
+from harness.oracle.pairing import BOOKKEEPING, Pairing, Twins, pairing_of
+from harness.repro.running import Run
 from harness.run.eager import SUM_OF_GRADIENTS, EagerOp
-from harness.run.observation import Observation
+from harness.run.observation import LoggedCall, Observation
 from harness.run.recorder import GraphOp
-from harness.run.tracer import Key
-
-# Autograd and functionalization add and drop these at will.
-_BOOKKEEPING = ("detach", "alias", "lift_fresh", "lift_fresh_copy")
-
 
 KINDS = {
     "wrong": "A traced node has other annotations than the op that it stands for",
     "merged": "Identical ops with different annotations are merged",
     "untraced": "Annotated code silently runs in eager",
+    "left open": "An annotation stays in force after compiling",
 }
+_NOT_RUN = "they never ran"
+_UNSURE = "they could stand for ops with different marks"
+Place = tuple[int, int]  # a graph and one of its ops
 
 
 @rule(KINDS, rank=10)
 def check(observed: Observation) -> Iterator[Outcome]:
-    log = observed.eager_log
-    keys = {key for op in log.ops for key in op.marks or ()}
+    keys = {key for logged in observed.logged for op in logged.eager.ops for key in op.marks or ()}
     yield from _missing_marks(observed, keys)
-    if observed.traced.failure:
-        return
-    keys.add(COMPILE_KEY)
-    eager: dict[Key, list[EagerOp]] = defaultdict(list)
-    for op in log.ops:
-        # After a write, functionalization replays views in places where eager has none.
-        if op.key.name not in _BOOKKEEPING and not (op.view and log.has_writes):
-            eager[op.key].append(op)
-    traced: dict[Key, list[GraphOp]] = defaultdict(list)
-    for ran in observed.traced.log.ops:
-        if ran.key in eager and ran.nodes:
-            traced[ran.key].append(ran)
-    findings = [each for key, nodes in traced.items() for each in _judge(observed, eager[key], nodes, keys)]
-    findings += _draws(observed, keys)
-    findings += _outside_graphs(observed)
+    keys |= {COMPILE_KEY, *observed.eager_log.foreign_keys}
+    findings: list[Finding] = []
+    sure: dict[Place, bool] = {}
+    if not observed.traced.failure:
+        for logged in observed.logged:
+            judge = _Judge(observed, logged, keys, sure)
+            findings += judge.findings()
+            for op in judge.unlinked[:1]:
+                yield Note(
+                    f"The backward of a marked write in place ({op.origin}) is not compiled: torch leaves it out."
+                )
+        findings += _outside_graphs(observed)
     yield from one_of_each(findings)
+    yield from _left_open(observed)
+    yield from _coverage(observed, sure)
 
 
-def _judge(observed: Observation, twins: list[EagerOp], nodes: list[GraphOp], keys: set[str]) -> Iterator[Finding]:
-    """`twins` and `nodes` all compute the same bits from the same bits."""
-    carried = [_carried(observed, node, keys) for node in nodes]
-    first_runs = [op for op in twins if not op.recomputed]
-    if any(len(node.nodes) > 1 for node in nodes) and any(op.origin == SUM_OF_GRADIENTS for op in twins):
-        return  # a sum inside a higher-order op's backward is part of that op
-    allowed = [op.marks for op in first_runs]
-    # If every op has its node, a further node is a recomputed copy, or another op that has these bits by chance.
-    unserved = [op for op in first_runs if op.marks not in carried or len(first_runs) < len(twins)]
-    for node, marks in zip(nodes, carried):
-        if unserved and marks not in allowed and None not in allowed:
-            yield _finding(observed, "wrong", unserved[0], node, marks, twins)
-            return
-    for op in first_runs:
-        if op.backward and observed.settings.depth == Depth.TRACER:
-            continue
-        if op.reads_no_values:
-            continue  # with no bits going in, unrelated ops pass for twins
-        if observed.graph_breaks and not any(op.line in graph.lines for graph in observed.graphs):
-            continue  # it ran in eager, which `_outside_graphs` judges
-        # Tracing may drop a copy altogether, and then another copy of the same bits is no twin of it.
-        if op.live and op.key.name != "clone" and op.marks is not None and op.marks not in carried:
-            # Of several nodes with these bits, one in a body is the likeliest to have lost its marks.
-            node, marks = max(zip(nodes, carried), key=lambda each: len(each[0].nodes))
-            yield _finding(observed, "merged", op, node, marks, twins)
-            return
+class _Judge:
+    """Of one logged call. It enters in `sure`, for each node that ran, whether only one answer was allowed."""
 
+    def __init__(self, observed: Observation, logged: LoggedCall, keys: set[str], sure: dict[Place, bool]) -> None:
+        self.observed, self.logged, self.keys, self.sure = observed, logged, keys, sure
+        self.pairing: Pairing = pairing_of(logged)
+        self.unlinked: list[EagerOp] = []  # backward ops of marked writes, whose nodes have no marks
 
-def _draws(observed: Observation, keys: set[str]) -> Iterator[Finding]:
-    """Tracing renames random ops, but their results are as good as a name."""
-    for ran in observed.traced.log.ops:
-        if ran.random and ran.nodes and observed.graphs[ran.graph].role == "forward":
-            results = set(ran.key.results) - set(ran.key.inputs)
-            makers = [op for op in observed.eager_log.ops if not op.backward and op.key.results[0] in results]
-            marks = _carried(observed, ran, keys)
-            if makers and all(op.marks not in (marks, None) for op in makers):
-                finding = _finding(observed, "wrong", makers[0], ran, marks, makers)
-                finding.message = f"The draw `{ran.key.name}` from {makers[0].line} carries other marks."
+    def findings(self) -> Iterator[Finding]:
+        wrong = set()
+        for ran in self.pairing.ops:
+            for finding in self._judge_node(ran):
+                wrong.add(ran)
                 yield finding
+        for twins in self.pairing.twins:
+            if wrong.isdisjoint(twins.traced):
+                yield from self._judge_twins(twins)
+
+    def _carried(self, ran: GraphOp, nodes: slice = slice(None)) -> Marks:
+        """Its own marks and those of the higher-order ops round it. Torch's own keys do not count."""
+        ops = [self.observed.graphs[ran.graph].ops[index] for index in ran.nodes[nodes]]
+        return {key: value for op in ops for key, value in op.marks.items() if key in self.keys}
+
+    def _judge_node(self, ran: GraphOp) -> Iterator[Finding]:
+        origin = self.pairing.origin(ran)
+        candidates = origin.twins + origin.others
+        allowed = self._allowed(ran, candidates)
+        marks = self._carried(ran)
+        for index in ran.nodes:
+            self.sure[ran.graph, index] = self.sure.get((ran.graph, index), False) or (
+                allowed is not None and origin.is_sure(allowed)
+            )
+        if allowed is None:
+            return
+        if not marks and self._is_a_replayed_output(ran, candidates):
+            return
+        if not marks:
+            self.unlinked += [op for op in origin.twins if op.unlinked and COMPILE_KEY in op.either[-1]]
+        if marks not in allowed:
+            # Of several twins, the one to name is one that no node has the marks of.
+            served = [self._carried(each) for each in self.pairing.traced_twins(ran)]
+            op = next((op for op in candidates if op.marks not in served), candidates[0])
+            yield self._finding("wrong", op, ran, marks, rewritten=not origin.twins)
+        elif len(ran.nodes) > 1:
+            yield from self._judge_higher_order_op(ran, candidates)
+
+    def _is_a_replayed_output(self, ran: GraphOp, candidates: list[EagerOp]) -> bool:
+        """A returned view of written memory is made again after the program's end, where no mark is in force."""
+        return any(op.on_written_memory for op in candidates) and self.pairing.only_reaches_the_output(ran)
+
+    def _allowed(self, ran: GraphOp, candidates: list[EagerOp]) -> list[Marks] | None:
+        """None if anything goes."""
+        allowed: list[Marks] = []
+        for op in candidates:
+            if op.origin == SUM_OF_GRADIENTS and len(ran.nodes) > 1:
+                allowed.append(self._carried(ran, slice(-1)))  # a sum in a higher-order op's backward is part of it
+            if op.marks is None and not op.either:
+                return None
+            allowed += op.either if op.marks is None else [op.marks]
+        return allowed or None
+
+    def _judge_higher_order_op(self, ran: GraphOp, candidates: list[EagerOp]) -> Iterator[Finding]:
+        """Its body's marks do not stand in for its own: without these, the op itself is not compiled."""
+        marks = self._carried(ran, slice(1))
+        if any(op.outer_marks is None or op.origin == SUM_OF_GRADIENTS for op in candidates):
+            return
+        if not any(marks.items() >= (op.outer_marks or {}).items() for op in candidates):
+            outer = ran._replace(nodes=ran.nodes[:1])
+            yield self._finding("wrong", candidates[0], outer, marks, True, candidates[0].outer_marks)
+
+    def _judge_twins(self, twins: Twins) -> Iterator[Finding]:
+        """Each node has the marks of some twin. But is there a node for each twin that matters?"""
+        carried = [self._carried(ran) for ran in twins.traced]
+        in_a_body = any(len(ran.nodes) > 1 for ran in twins.traced)
+        if in_a_body and any(op.origin == SUM_OF_GRADIENTS for op in twins.eager):
+            return
+        for op in twins.eager:
+            if self._needs_a_node(op) and op.marks not in carried and not self.pairing.may_be_rewritten(op, twins):
+                # Of several nodes with these bits, one in a body is the likeliest to have lost its marks.
+                ran, marks = max(zip(twins.traced, carried), key=lambda each: len(each[0].nodes))
+                kind = "merged" if any(each.marks == marks for each in twins.eager) else "wrong"
+                yield self._finding(kind, op, ran, marks)
+                return
+
+    def _needs_a_node(self, op: EagerOp) -> bool:
+        observed = self.observed
+        if op.backward and observed.settings.depth == Depth.TRACER:
+            return False
+        if op.reads_no_values:
+            return False  # with no bits going in, unrelated ops pass for twins
+        if observed.graph_breaks and not any(op.line in graph.lines for graph in observed.graphs):
+            return False  # it ran in eager, which `_outside_graphs` judges
+        # Tracing may drop a copy altogether, and then another copy of the same bits is no twin of it.
+        return op.live and op.marks is not None and op.key.name not in ("clone", *BOOKKEEPING)
+
+    def _finding(
+        self, kind: str, op: EagerOp, ran: GraphOp, marks: Marks, rewritten: bool = False, wanted: Marks | None = None
+    ) -> Finding:
+        graph = self.observed.graphs[ran.graph]
+        node = graph.ops[ran.nodes[-1]]
+        wanted = wanted or (op.either[0] if op.marks is None else op.marks)
+        what = f"`{op.key.name}` ({op.origin})" if op.origin else f"`{op.key.name}`"
+        if op.line:
+            what += f" from {op.line}"
+        if rewritten and ran.random:
+            what = f"The draw `{node.target}` from {op.line}"
+        elif rewritten:
+            what = f"`{node.target}`, which tracing made of {what},"
+        problem = "carries other marks" if kind == "wrong" else "was merged into a twin with other marks"
+        finding = Finding("marks", kind, Depth.TRACE, f"{what} {problem}.", show(wanted), show(marks), line=op.line)
+        finding.ops = [(ran.graph, node.index)]
+        finding.traits = [Trait.INSIDE.of(graph.ops[index].target) for index in ran.nodes[:-1]]
+        finding.traits += self._traits(op, node, ran, marks, wanted)
+        finding.probe = probe_for_marks(self.observed, node.target, wanted, marks.keys())
+        return finding
+
+    def _traits(self, op: EagerOp, node: Op, ran: GraphOp, marks: Marks, wanted: Marks) -> list[str]:
+        log = self.logged.eager
+        at_its_line = {str(each.marks) for each in log.ops if each.line == op.line and not each.backward}
+        return those_that_hold(
+            {
+                Trait.LINE_UNDER_SEVERAL_MARKS: len(ran.nodes) > 1 and len(at_its_line) > 1,
+                Trait.BACKWARD: op.backward,
+                Trait.VIEW: ran.view,
+                Trait.CHECKPOINTED: op.checkpointed,
+                Trait.RECOMPUTED: any(each.recomputed and each.key == op.key for each in log.ops),
+                Trait.UNMARKED: not marks,
+                Trait.NO_SEQ_NR: not node.numbered,
+                Trait.SUM_OF_GRADIENTS: op.origin == SUM_OF_GRADIENTS,
+                Trait.MARKS_MISSING: marks.items() < wanted.items(),
+                Trait.OF_ANOTHER_THREAD: log.foreign_keys.intersection(marks),
+            }
+        )
 
 
-def _carried(observed: Observation, ran: GraphOp, keys: set[str]) -> Marks:
-    """Torch adds keys of its own, so only those that the program uses count."""
-    ops = observed.graphs[ran.graph].ops
-    return {key: value for index in ran.nodes for key, value in ops[index].marks.items() if key in keys}
-
-
-def _finding(
-    observed: Observation, kind: str, op: EagerOp, node: GraphOp, marks: Marks, twins: list[EagerOp]
-) -> Finding:
-    ops = observed.graphs[node.graph].ops
-    at_its_line = {str(each.marks) for each in observed.eager_log.ops if each.line == op.line and not each.backward}
-    facts = {
-        Trait.LINE_UNDER_SEVERAL_MARKS: len(node.nodes) > 1 and len(at_its_line) > 1,
-        Trait.BACKWARD: op.backward,
-        Trait.VIEW: op.view,
-        Trait.CHECKPOINTED: op.checkpointed,
-        Trait.RECOMPUTED: any(each.recomputed for each in twins),
-        Trait.UNMARKED: not marks,
-        Trait.NO_SEQ_NR: not ops[node.nodes[-1]].numbered,
-        Trait.SUM_OF_GRADIENTS: op.origin == SUM_OF_GRADIENTS,
-        Trait.MARKS_MISSING: marks.items() < (op.marks or {}).items(),
-    }
-    traits = [*(Trait.INSIDE.of(ops[index].target) for index in node.nodes[:-1]), *those_that_hold(facts)]
-    what = f"`{op.key.name}` ({op.origin})" if op.origin else f"`{op.key.name}`"
-    if op.line:
-        what += f" from {op.line}"
-    problem = "carries other marks" if kind == "wrong" else "was merged into a twin with other marks"
-    return Finding(
-        "marks",
-        kind,
-        Depth.TRACE,
-        f"{what} {problem}.",
-        show(op.marks or {}),
-        show(marks),
-        [(node.graph, node.nodes[-1])],
-        traits,
-        line=op.line,
-        probe=probe_for_marks(observed, ops[node.nodes[-1]].target, op.marks or {}, marks.keys()),
-    )
+def _coverage(observed: Observation, sure: dict[Place, bool]) -> Iterator[Outcome]:
+    left: dict[str, Counter[str]] = {_NOT_RUN: Counter(), _UNSURE: Counter()}
+    total = 0
+    for number, graph in enumerate(observed.graphs):
+        for op in graph.ops:
+            if op.kind == "tensor" and op.gives_a_tensor:
+                total += 1
+                if not sure.get((number, op.index)):
+                    left[_UNSURE if (number, op.index) in sure else _NOT_RUN][op.target] += 1
+    for reason, ops in left.items():
+        if ops:
+            names = ", ".join(name for name, _ in ops.most_common(6))
+            yield Skipped("marks", f"not applied to {plural(ops.total(), 'op')} ({names}), because {reason}.")
+    yield Judged("marks", total - sum(ops.total() for ops in left.values()), total)
 
 
 def _outside_graphs(observed: Observation) -> Iterator[Finding]:
@@ -157,6 +228,13 @@ def _outside_graphs(observed: Observation) -> Iterator[Finding]:
             return
 
 
+def _left_open(observed: Observation) -> Iterator[Finding]:
+    if observed.left_open:
+        message = "A mark is still open after the call, so the next graph will carry it."
+        probe = Probe.of(assert_no_annotation_stays)
+        yield Finding("marks", "left open", Depth.TRACE, message, "no marks", show(observed.left_open), probe=probe)
+
+
 def _missing_marks(observed: Observation, keys: set[str]) -> Iterator[Note]:
     if COMPILE_KEY in keys or not observed.target.reads_marks:
         return
@@ -164,3 +242,9 @@ def _missing_marks(observed: Observation, keys: set[str]) -> Iterator[Note]:
     for key in sorted(keys):
         if hint := nearest(key.lower(), [COMPILE_KEY]):
             yield Note(f"The key {key!r} compiles nothing.{hint}")
+
+
+def assert_no_annotation_stays(compiled: Run) -> None:
+    compiled(0)
+    left = torch.fx.traceback.get_current_meta().get("custom")
+    assert not left, f"expected no annotation to be in force, got {left}"

@@ -52,7 +52,9 @@ def _later_results(observed: Observation) -> Iterator[Outcome]:
                 reported = {each.depth for each in compare(observed, "repeat", results) if isinstance(each, Finding)}
             if outcome.depth not in reported:
                 reported.add(outcome.depth)
-                outcome.message = f"On call {call + 1}: {outcome.message}"
+                manner = observed.eager[call].trial.manner
+                which = f"On call {call + 1}, {manner}" if manner else f"On call {call + 1}"
+                outcome.message = f"{which}: {outcome.message}"
                 yield outcome
 
 

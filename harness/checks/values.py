@@ -9,4 +9,9 @@ from harness.run.observation import Observation
 
 @rule(kinds_about("outputs"), rank=50)
 def check(observed: Observation) -> Iterator[Outcome]:
-    yield from compare(observed, "values", lambda result: result.outputs)
+    results = [name for name, value in observed.eager[0].result.outputs.items() if _is_a_result(value)]
+    yield from compare(observed, "values", lambda result: result.outputs, counted=results)
+
+
+def _is_a_result(value: object) -> bool:
+    return value is not None and not isinstance(value, str)

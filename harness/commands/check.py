@@ -45,7 +45,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.json or arguments.out:
         text = f"Report: {arguments.out}/report.html"
         show(arguments, text, check_json([(name, verdict) for name, _, verdict in cases]))
-    return int(any(verdict.findings for *_, verdict in cases))
+    return int(not all(verdict.holds for *_, verdict in cases))
 
 
 def _write_repros(out: Path, number: int, job: Job, verdict: Verdict) -> None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from harness.core.findings import Finding, Verdict
+from harness.core.findings import Coverage, Finding, Verdict, coverage_of
 from harness.core.settings import Flags
 
 MAX_OPS = 40  # a generated program starts no statement after this many
@@ -23,6 +23,7 @@ class Progress:
     seconds: float = 0.0
     pairs: dict[str, int] = field(default_factory=dict)  # "first second": programs with both features
     counts: dict[str, int] = field(default_factory=dict)  # of each group
+    coverage: Coverage = field(default_factory=coverage_of)
 
 
 @dataclass(eq=False)

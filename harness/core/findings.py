@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from harness.core.graphs import Graph
-from harness.core.names import Depth, Stage
+from harness.core.names import Depth, Stage, Way
 from harness.core.recipe import Probe, Recipe
 from harness.core.settings import Settings
 
@@ -50,6 +50,7 @@ class Finding:
     value: WrongValue | None = None
     raised: Raised | None = None
     probe: Probe | None = None
+    way: Way | None = None  # of calling, if the plain calls do not show it
 
     @property
     def where(self) -> str:
@@ -87,6 +88,28 @@ class Note:
         return self.text
 
 
+@dataclass(frozen=True)
+class Judged:
+    """How many of the things that a rule is about it could judge."""
+
+    check: str
+    judged: int
+    total: int
+
+
+Coverage = dict[str, dict[str, int]]  # for each rule that counts, `judged` and `total`
+
+
+def coverage_of(*parts: Coverage) -> Coverage:
+    """Their sum."""
+    total = {check: {"judged": 0, "total": 0} for check in ("marks", "values", "gradients")}
+    for part in parts:
+        for check, counts in part.items():
+            earlier = total.get(check, {})
+            total[check] = {key: earlier.get(key, 0) + count for key, count in counts.items()}
+    return total
+
+
 @dataclass
 class Verdict:
     settings: Settings
@@ -97,6 +120,19 @@ class Verdict:
     traits: list[str] = field(default_factory=list)  # facts about the whole case
     outputs: int = 0  # how many values it returns
     recipe: Recipe | None = None
+    coverage: Coverage = field(default_factory=coverage_of)
+
+    @property
+    def holds(self) -> bool:
+        """A case in which nothing was judged does not."""
+        return not self.findings and any(counts["judged"] for counts in self.coverage.values())
+
+    @property
+    def ways(self) -> tuple[Way, ...]:
+        """Those that a control run needs in order to show these findings."""
+        if any(finding.kind in DEATHS for finding in self.findings):
+            return tuple(Way)  # a process that died cannot say which it was in
+        return tuple({finding.way for finding in self.findings if finding.way})
 
     def count(self, *roles: str) -> int:
         """How many regions were compiled, in graphs of these roles or in all."""

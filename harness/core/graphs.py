@@ -37,6 +37,7 @@ class Op:
     block: int | None = None  # the checkpointed block
     line: str = ""
     module: str = ""
+    gives_a_tensor: bool = True
 
 
 @dataclass
@@ -46,6 +47,16 @@ class Region:
     ops: list[int]
     configs: dict[str, str]  # the value that it was compiled with, for each config that a mark names
     nested: bool = False
+    lowered_with: dict[str, str] | None = None  # the same configs while Inductor lowered it, if it did
+    interpreted: bool = False  # its compiled form ran its ops one by one
+
+
+@dataclass(frozen=True)
+class ConfigChange:
+    name: str
+    before: str
+    after: str
+    by_inductor: bool
 
 
 @dataclass
@@ -58,6 +69,7 @@ class Graph:
     order: list[int] = field(default_factory=list)  # in which that graph runs the ops, its regions' included
     lines: set[str] = field(default_factory=set)  # the source lines that torch says it traced
     call: int = 0  # the call of the case that compiled it
+    configs_left_changed: list[ConfigChange] = field(default_factory=list)
 
     def regions_in_order(self) -> list[int]:
         """By their first ops. This is how regions are numbered for people."""

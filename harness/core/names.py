@@ -55,6 +55,24 @@ class Depth(_Ordered):
 DEPTHS = (Depth.TRACE, Depth.PARTITION, Depth.INDUCTOR)  # those that users choose from
 
 
+class Manner(Word):
+    """How one call is made."""
+
+    PLAIN = ""
+    ONE_OUTPUT = "with a backward from one output"
+    BACKWARD_TWICE = "with a second backward"
+    NO_GRAD = "under no_grad"
+    INFERENCE_MODE = "under inference_mode"
+
+
+class Way(Word):
+    """Calls that need a compile of their own. `check` makes them all, and `fuzz` on a share of its programs."""
+
+    AGAIN = "a second backward, and another shape"
+    WITHOUT_GRADIENTS = "no_grad and inference_mode"
+    TWO_THREADS = "two threads"
+
+
 def files_in(package: str) -> tuple[str, ...]:
     """A rule or an entry point is named by its file, so the names are known without importing torch."""
     folder = Path(__file__).parents[1].joinpath(*package.split("."))

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from harness.core.names import Manner
+
 
 def reference_to(function: Callable[..., Any] | None) -> str:
     return f"{function.__module__}:{function.__name__}" if function else ""
@@ -17,6 +19,8 @@ class Probe:
     arguments: dict[str, Any] = field(default_factory=dict)  # plain literals
     helpers: dict[str, str] = field(default_factory=dict)  # arguments that are torch-only functions
     backward: bool = True  # whether the finding needs the backward to run
+    instead: dict[str, str] = field(default_factory=dict)  # functions to copy in the place of others
+    same_inputs: bool = False  # every call gets the very same tensors
 
     @staticmethod
     def of(function: Callable[..., None], backward: bool = True, **arguments: Any) -> "Probe":
@@ -40,3 +44,5 @@ class Recipe:
     state: str  # none, own (`fn` is a module that holds all of it) or observed
     writes_state: bool
     grown_seed: int | None  # that of the call with a longer leading size
+    manners: list[Manner] = field(default_factory=list)  # of each call
+    threads: int | None = None

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.core.errors import UsageError
-from harness.core.names import DEPTHS, ENTRIES, Depth
+from harness.core.names import DEPTHS, ENTRIES, Depth, Way
 from harness.core.validation import load, one_of
 
 COMPILE_KEY = "compile_with_inductor"
@@ -111,6 +111,7 @@ class Job:
     source: str
     flags: Flags = Flags()
     path: str | None = None
+    ways: tuple[Way, ...] = tuple(Way)
 
     @staticmethod
     def from_file(path: str | Path, flags: Flags) -> "Job":

@@ -14,6 +14,7 @@ class Trait(Word):
     PARTITIONER = "partitioner {}"
     CONFIG = "config {}"
     DYNAMIC = "dynamic"
+    CALLED = "called {}"
     LONGER_SIZE = "called with a longer size"
 
     # What it does in eager.
@@ -63,6 +64,7 @@ class Trait(Word):
     NO_SEQ_NR = "no seq_nr"
     SUM_OF_GRADIENTS = "sum of gradients"
     LINE_UNDER_SEVERAL_MARKS = "line runs under several marks"
+    OF_ANOTHER_THREAD = "mark of another thread"
     ZEROS_FOR_NONE = "zeros for none"
     MIXED_CONFIGS = "mixed configs"
     CONFIGS_OF_AN_INPUT = "configs of an input"

@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 
+from harness.repro.probes import bias_of
 from harness.repro.trees import flat_tensors
 from harness.run.calls import Leaves, Watcher
 from harness.run.compat.ops import is_random, is_sampler, is_view, op_name, written_arguments
@@ -145,6 +146,9 @@ class Bound:
         self.run, self.eager = run, eager
         self.exact: dict[str, torch.Tensor] = {}
         self.spread: dict[str, torch.Tensor] = {}
+        self.eager_error: dict[str, float] = {}  # the mean over the tensor
+        self.noisy_error: dict[str, float] = {}  # the largest such mean of any noisy run
+        self.noisy_bias: dict[str, float] = {}
         self.samples = -1
         self.diverged = False
 
@@ -153,10 +157,18 @@ class Bound:
         while self.samples < samples:
             self._sample()
         spread = self.spread[name]
-        finite = spread[spread.isfinite()]
         # A few samples can be small by chance in one element, but not in all.
-        pooled = finite.mean() if finite.numel() else 0.0
-        return self.exact[name], SLACK * (spread + pooled)
+        return self.exact[name], SLACK * (spread + _finite_mean(spread))
+
+    def allowed_bias(self, name: str, samples: int, in_low_precision: bool) -> tuple[torch.Tensor, float]:
+        """For the whole tensor's mean error away from zero. Eager's own error is the yardstick."""
+        while self.samples < samples:
+            self._sample()
+        allowed = 1.25 * self.eager_error[name] + 4 * self.noisy_bias[name]
+        # A constant that is rounded otherwise, or a polynomial, moves all elements alike by a rounding or two.
+        # Kernels do that arithmetic in float32, so it does not show in a coarser result.
+        allowed += (0.02 if in_low_precision else 3) * self.noisy_error[name]
+        return self.exact[name], allowed
 
     def _sample(self) -> None:
         first = self.samples < 0
@@ -173,8 +185,18 @@ class Bound:
                 value, self.diverged = eager, True
             if first:
                 self.exact[name], self.spread[name] = value, distance(eager, value)
+                self.eager_error[name] = _finite_mean(self.spread[name])
+                self.noisy_error[name] = self.noisy_bias[name] = 0.0
             else:
-                self.spread[name] = torch.maximum(self.spread[name], distance(value, self.exact[name]))
+                errors = distance(value, self.exact[name])
+                self.spread[name] = torch.maximum(self.spread[name], errors)
+                self.noisy_error[name] = max(self.noisy_error[name], _finite_mean(errors))
+                self.noisy_bias[name] = max(self.noisy_bias[name], abs(bias_of(value, self.exact[name])))
+
+
+def _finite_mean(errors: torch.Tensor) -> float:
+    finite = errors[errors.isfinite()]
+    return float(finite.mean()) if finite.numel() else 0.0
 
 
 def as_float64(value: torch.Tensor | float) -> torch.Tensor:

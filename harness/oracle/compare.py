@@ -1,26 +1,27 @@
 """Comparing results at each depth: the oracle behind values, gradients, effects and repeat."""
 
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import torch
 
-from harness.core.findings import Finding, Skipped, WrongValue
-from harness.core.names import Depth
-from harness.core.recipe import Probe
+from harness.core.findings import Finding, Judged, Skipped, WrongValue
+from harness.core.names import Depth, Manner
+from harness.core.recipe import Probe, reference_to
 from harness.core.traits import Trait
 from harness.oracle.bound import SLACK, Bound
+from harness.oracle.draws import depending_on_draws
 from harness.oracle.numbers import Difference, difference
-from harness.repro.probes import assert_same, assert_same_afterwards, assert_same_structure
+from harness.oracle.zeros import other_sign_of_zero, with_defined_signs
+from harness.repro.probes import assert_close, assert_same, assert_same_afterwards, assert_same_structure
 from harness.run.calls import Leaves, Result
-from harness.run.compat.configs import inductor_config
 from harness.run.observation import EagerCall, Observation
 from harness.run.same import identical
 
-DRAWS_DIFFER = Skipped(
+_DRAWN = Skipped(
     "Inductor's numbers",
-    "not compared, because a region draws random numbers. "
+    "not compared where they depend on a region's random numbers, but tested by their properties. "
     "Set the config torch._inductor.config.fallback_random to compare them.",
 )
 _bounds: weakref.WeakKeyDictionary[EagerCall, Bound] = weakref.WeakKeyDictionary()
@@ -33,6 +34,8 @@ def kinds_about(subject: str) -> dict[str, str]:
         "not finite": f"NaN or infinity differs from eager in {subject}",
         "form": f"Wrong dtype or shape in {subject}",
         "none": f"None and a tensor are mixed up in {subject}",
+        "bias": f"A small bias in every element of {subject}",
+        "sign of zero": f"The sign of zero differs from eager in {subject}",
         "structure": f"The structure of {subject} differs from eager",
     }
 
@@ -53,46 +56,73 @@ def baselines(observed: Observation, call: int = 0) -> Iterator[tuple[Depth, Res
         before = run.results[call]
 
 
-def draws_differ(observed: Observation) -> bool:
-    """Whether a region draws with Inductor's own generator, which is documented to differ from eager's."""
-    if observed.settings.config.get("torch._inductor.config.fallback_random") or inductor_config.fallback_random:
-        return False
-    for op in observed.runs[Depth.PARTITION].log.ops:
-        if op.random and op.region is not None and "attention" not in op.key.name:
-            configs = observed.graphs[op.graph].regions[op.region].configs
-            if configs.get("fallback_random") != "True":
-                return True
-    return False
-
-
 def compare(
-    observed: Observation, check: str, part: Callable[[Result], Leaves], call: int = 0
-) -> Iterator[Finding | Skipped]:
-    """At most one finding for each depth, about the first of `part`'s values that is wrong there."""
+    observed: Observation, check: str, part: Callable[[Result], Leaves], call: int = 0, counted: Collection[str] = ()
+) -> Iterator[Finding | Skipped | Judged]:
+    """At most one finding for each depth, about the first of `part`'s values that is wrong there.
+
+    Of the `counted` names, those are judged that are found wrong, or are compared at every depth that was asked for.
+    """
     wrong: set[str] = set()
+    excused: set[str] = set()
+    deepest = None
     for depth, before, result in baselines(observed, call):
-        if depth == Depth.INDUCTOR and draws_differ(observed):
-            yield DRAWS_DIFFER
-            return
         expected, got = part(before), part(result)
         if list(expected) != list(got):
             message, probe = "The results have another structure.", Probe.of(assert_same_structure, calls=call + 1)
             yield Finding(check, "structure", depth, message, ", ".join(expected), ", ".join(got), probe=probe)
-            return
-        bound = None if depth == Depth.PARTITION else bound_of(observed.eager[call])
+            wrong.update(expected)
+            break
+        if depth == Depth.INDUCTOR and (drawn := depending_on_draws(observed, call) & expected.keys()):
+            excused |= drawn
+            yield _DRAWN
         findings = []
         for name in expected:
-            if name in wrong or identical(expected[name], got[name]):
-                continue
-            if depth == Depth.TRACE and _explained_by_tracing(observed, name, expected[name], got[name]):
-                continue
-            found = difference(name, expected[name], got[name], bound)
-            if found and bound and bound.diverged and found.index is not None:
-                yield Skipped(check, f"not applied at depth {depth}, because rounding decides a shape or a branch.")
-            elif found:
-                wrong.add(name)
-                findings.append(_finding(check, depth, call, name, found, result))
+            if name not in wrong and name not in excused:
+                outcome = _compare_one(observed, check, depth, call, name, expected[name], result)
+                if isinstance(outcome, Finding):
+                    wrong.add(name)
+                    findings.append(outcome)
+                elif outcome:
+                    excused.add(name)
+                    yield outcome
         yield from findings[:1]
+        deepest = depth
+    if counted:
+        complete = deepest is not None and deepest >= observed.settings.depth and bool(observed.graphs)
+        judged = [name for name in counted if name in wrong or (complete and name not in excused)]
+        yield Judged("gradients" if check == "gradients" else "values", len(judged), len(counted))
+        if not complete and len(judged) < len(counted):
+            reason = "a run did not get to its end" if observed.graphs else "no graph was traced"
+            yield Skipped(check, f"not applied at depth {observed.settings.depth}, because {reason}.")
+
+
+def _compare_one(
+    observed: Observation, check: str, depth: Depth, call: int, name: str, expected: Any, result: Result
+) -> Finding | Skipped | None:
+    got = result.value(name)
+    found = None
+    if not identical(expected, got):
+        if depth != Depth.PARTITION and _is_spoilt_by_unused_outputs(observed, call, name):
+            return Skipped(check, "not applied to a backward from one output, where the others' zeros meet infinity.")
+        if depth == Depth.TRACE and _explained_by_tracing(observed, call, name, expected, got):
+            return None
+        bound = None if depth == Depth.PARTITION else bound_of(observed.eager[call])
+        found = difference(name, expected, got, bound)
+        if found and bound and bound.diverged and found.index is not None:
+            return Skipped(check, f"not applied at depth {depth}, because rounding decides a shape or a branch.")
+    if not found and (zero := other_sign_of_zero(expected, got)):
+        defined = depth == Depth.PARTITION or (call == 0 and name in with_defined_signs(observed.logged[0]))
+        found = zero if defined else None
+    return _finding(check, depth, call, name, found, result) if found else None
+
+
+def _is_spoilt_by_unused_outputs(observed: Observation, call: int, name: str) -> bool:
+    """A compiled backward is one graph, and is given zeros for the outputs that eager's would not visit."""
+    if observed.eager[call].trial.manner != Manner.ONE_OUTPUT or not name.startswith("gradient"):
+        return False
+    traced = observed.traced.results[call].gradients.get(name)
+    return traced is not None and not traced.to_dense().isfinite().all()
 
 
 def _finding(check: str, depth: Depth, call: int, name: str, found: Difference, result: Result) -> Finding:
@@ -100,7 +130,9 @@ def _finding(check: str, depth: Depth, call: int, name: str, found: Difference, 
     finding = Finding(check, found.kind, depth, message, found.expected, found.got)
     finding.value = WrongValue(name, call, found.index, found.allowed)
     finding.probe = _probe(finding.value, result)
-    got = result.values()[name]
+    if finding.probe and found.close:
+        finding.probe.instead[reference_to(assert_close)] = reference_to(found.close)
+    got = result.value(name)
     if found.expected == "None" and isinstance(got, torch.Tensor) and not got.any():
         finding.traits.append(Trait.ZEROS_FOR_NONE)
     return finding
@@ -112,7 +144,7 @@ def _probe(value: WrongValue, result: Result) -> Probe | None:
     if value.allowed and value.index is not None:
         # A repro compares with eager, whose own error is at most this part of what is allowed.
         options["atol"] = float(f"{value.allowed * (1 + 1 / SLACK):.3g}")
-        got = result.values()[value.name]
+        got = result.value(value.name)
         options["element"] = list(value.index[: got.dim()]) if isinstance(got, torch.Tensor) else []
     if value.name in result.gradients:
         return Probe.of(assert_same, part="gradients", position=list(result.gradients).index(value.name), **options)
@@ -127,13 +159,15 @@ def _probe(value: WrongValue, result: Result) -> Probe | None:
     return Probe.of(assert_same_afterwards, position=result.reachable.index(name), **options)
 
 
-def _explained_by_tracing(observed: Observation, name: str, expected: Any, got: Any) -> bool:
+def _explained_by_tracing(observed: Observation, call: int, name: str, expected: Any, got: Any) -> bool:
     if not name.startswith("gradient"):
         return False
     if observed.settings.depth == Depth.TRACER and observed.entry.whole_step:
         return True  # this control run has no backward
     # The plain Python that stands for control flow gives None where torch's ops give zeros.
-    return bool(observed.control_flow) and expected is None and got is not None and not got.any()
+    # So does a backward that leaves outputs out.
+    zeros_are_usual = observed.control_flow or observed.eager[call].trial.manner == Manner.ONE_OUTPUT
+    return bool(zeros_are_usual) and expected is None and got is not None and not got.any()
 
 
 def one_of_each(findings: list[Finding]) -> list[Finding]:

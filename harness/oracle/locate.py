@@ -66,6 +66,7 @@ def _where_inductor_is_wrong(observer: Observer, call: int) -> Place | None:
                 wrong.append(region.place)
 
     observer.recorder.probe = probe
+    observer.recorder.depth = Depth.INDUCTOR
     with observer.case.environment():
         calls.call(observer.case, observer.step, observer.eager[call].trial)
     observer.recorder.probe = None

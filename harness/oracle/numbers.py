@@ -1,11 +1,15 @@
 """Whether two results are the same: bit for bit, or within the bound."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 
 from harness.oracle.bound import SAMPLES, Bound, as_float64, distance
+from harness.repro.probes import assert_no_bias, bias_of
+
+LEAST_FOR_BIAS = 64  # elements
 
 
 @dataclass(frozen=True)
@@ -16,6 +20,7 @@ class Difference:
     got: str
     index: tuple[int, ...] | None = None  # the worst element
     allowed: float = 0.0  # its error
+    close: Callable[..., None] | None = None  # how a repro compares, if not element by element
 
 
 def difference(name: str, expected: Any, got: Any, bound: Bound | None) -> Difference | None:
@@ -37,8 +42,22 @@ def difference(name: str, expected: Any, got: Any, bound: Bound | None) -> Diffe
             return None  # the run without a pass has another shape, and is reported for it
         found = _elements_outside(actual, exact, allowed)
         if found is None:
-            return None
+            return _bias(name, got, actual, bound)
     return found
+
+
+def _bias(name: str, got: Any, actual: torch.Tensor, bound: Bound) -> Difference | None:
+    """Errors that each lie within the bound, but all on one side. Rounding's would mostly cancel."""
+    if actual.numel() < LEAST_FOR_BIAS or not got.is_floating_point():
+        return None
+    for samples in SAMPLES:
+        exact, allowed = bound.allowed_bias(name, samples, in_low_precision=got.element_size() < 4)
+        bias = bias_of(actual, exact)
+        if not abs(bias) > allowed:
+            return None
+    side = "away from" if bias > 0 else "towards"
+    expected = f"a mean error within {allowed:.2g} of the float64 result"
+    return Difference("bias", f"is biased {side} zero", expected, f"{bias:.2g}", (), allowed, assert_no_bias)
 
 
 def _elements_outside(actual: torch.Tensor, exact: torch.Tensor, allowed: torch.Tensor | None) -> Difference | None:
@@ -64,7 +83,12 @@ def _within_rounding(eager: Any, got: Any) -> bool:
     """A cheap first test that spares most results the float64 runs."""
     if not isinstance(got, torch.Tensor) or not got.is_floating_point() or _form(eager) != _form(got):
         return False
-    return torch.allclose(got, eager, rtol=2 * torch.finfo(got.dtype).eps, atol=0, equal_nan=True)
+    if not torch.allclose(got.to_dense(), eager.to_dense(), 2 * torch.finfo(got.dtype).eps, 0, equal_nan=True):
+        return False
+    if got.element_size() >= 4 or got.numel() < LEAST_FOR_BIAS:
+        return True
+    # In low precision, one step to the same side in many elements is a fault: it is what truncating does.
+    return abs(float((got.abs() - eager.abs()).sign().float().nan_to_num().mean())) < 0.2
 
 
 def _form(value: Any) -> str:

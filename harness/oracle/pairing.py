@@ -1,21 +1,245 @@
-"""Pairing the ops that a graph ran with those of the eager run."""
+"""Which eager ops each op of a graph can stand for. It goes by names and values, and by no metadata.
 
-from harness.run.eager import EagerOp
-from harness.run.observation import Observation
+An op is paired with its twins: the eager ops of the same name that give the same values, or nearly. Tracing also
+makes ops that have no twin. Such an op is followed downstream to the next value that eager has too, and stands for
+the eager ops that made that value and have no twin either. So one rewritten op costs nothing further on.
+"""
+
+import weakref
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from harness.core.graphs import Marks
+from harness.oracle.nearness import Nearness
+from harness.run.eager import EagerLog, EagerOp
+from harness.run.observation import LoggedCall
+from harness.run.recorder import GraphOp, RunLog
 from harness.run.tracer import Key
 
+# Autograd and functionalization add and drop these at will.
+BOOKKEEPING = ("detach", "alias", "lift_fresh", "lift_fresh_copy")
 
-def name_sources(observed: Observation) -> None:
-    """Give each node the source line and module of the eager op that it pairs with."""
-    twins: dict[Key, list[EagerOp]] = {}
-    for each in reversed(observed.eager_log.ops):
-        twins.setdefault(each.key, []).append(each)
-    by_result = {op.key.results[0]: op for op in reversed(observed.eager_log.ops) if not op.view}
-    for ran in observed.traced.log.ops:
-        left = twins.get(ran.key, [])  # equal ops pair up in order
-        source = left[-1] if left else by_result.get(ran.key.results[0])
-        if len(left) > 1:
-            left.pop()
-        if ran.nodes and source:
-            op = observed.graphs[ran.graph].ops[ran.nodes[-1]]
-            op.line, op.module = source.line, source.module
+
+@dataclass(eq=False)
+class Twins:
+    """Ops that cannot be told apart, in eager and in the graphs."""
+
+    eager: list[EagerOp]
+    traced: list[GraphOp] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Origin:
+    twins: list[EagerOp]
+    others: list[EagerOp]  # what else the op could be part of
+
+    def is_sure(self, allowed: list[Marks]) -> bool:
+        """Whether the marks that are allowed for it are no more than the rule itself allows for one op."""
+        if allowed.count(allowed[0]) == len(allowed):
+            return True
+        if not self.others:
+            return True  # twins differ in their marks, and each must then have a node with its own
+        ops = self.twins + self.others
+        widest = max((op.either for op in ops), key=len)
+        return all(marks in widest for marks in allowed)
+
+
+class Pairing:
+    def __init__(self, eager: EagerLog, traced: RunLog) -> None:
+        self.ops = [op for op in traced.ops if op.nodes]
+        self._near = Nearness(eager.tracer.samples, traced.samples)
+        self._has_writes = eager.has_writes
+        self._makers: dict[int, list[EagerOp]] = defaultdict(list)
+        self._readers: dict[int, list[EagerOp]] = defaultdict(list)
+        self._by_key: dict[Key, Twins] = {}
+        for op in eager.ops:
+            if not op.recomputed and op.origin != "AccumulateGrad":
+                self._index(op)
+        self._traced_readers: dict[int, list[GraphOp]] = defaultdict(list)
+        self._traced_makers: dict[int, list[GraphOp]] = defaultdict(list)
+        self._twins: dict[GraphOp, list[Twins]] = {}
+        for ran in self.ops:
+            self._pair(ran)
+        self._paired = {op for twins in self._by_key.values() if twins.traced for op in twins.eager}
+        self._inferred: dict[GraphOp, set[EagerOp]] = {}
+
+    @property
+    def twins(self) -> list[Twins]:
+        return [each for each in self._by_key.values() if each.traced]
+
+    def only_reaches_the_output(self, ran: GraphOp) -> bool:
+        """Whether it is a view that no op but another such view reads."""
+        readers = [each for each in self._traced_readers[ran.key.results[0]] if each.order > ran.order]
+        return ran.view and all(self.only_reaches_the_output(each) for each in readers if each.graph == ran.graph)
+
+    def traced_twins(self, ran: GraphOp) -> list[GraphOp]:
+        return [each for twins in self._twins[ran] for each in twins.traced]
+
+    def may_be_rewritten(self, op: EagerOp, twins: Twins) -> bool:
+        """Whether a node with another name gives this op's result, and so may be what became of it."""
+        makers = self._traced_makers.get(op.key.results[0], [])
+        return len(twins.traced) < len(twins.eager) and any(not self._twins[ran] and not ran.view for ran in makers)
+
+    def makers_of(self, bits: int) -> list[EagerOp]:
+        """Of a value in a graph."""
+        return [op for value in self._near.eager_values(bits) for op in self._makers.get(value, ())]
+
+    def origin(self, ran: GraphOp) -> Origin:
+        twins = [op for each in self._twins[ran] for op in each.eager]
+        if twins and self._is_accounted_for(ran):
+            return Origin(twins, [])
+        others = self._infer(ran)
+        if others is None:
+            return Origin(twins, [])
+        # What computes something is no part of an op that has its own node already.
+        if not twins and (not others or (not _only_moves_data(ran) and self._paired.issuperset(others))):
+            others = self._downstream_in_eager(ran)
+        return Origin(twins, sorted(others.difference(twins), key=lambda op: op.index))
+
+    def _index(self, op: EagerOp) -> None:
+        self._by_key.setdefault(op.key, Twins([])).eager.append(op)
+        if op.key.name in BOOKKEEPING:
+            return
+        for bits in {*op.key.results, *op.bases}:
+            self._makers[bits].append(op)
+        for bits in set(op.key.inputs):
+            self._readers[bits].append(op)
+
+    def _pair(self, ran: GraphOp) -> None:
+        keys = [ran.key] if ran.key in self._by_key else self._near_keys(ran.key)
+        self._twins[ran] = [self._by_key[key] for key in keys]
+        for twins in self._twins[ran]:
+            twins.traced.append(ran)
+        for bits in set(ran.key.inputs):
+            self._traced_readers[bits].append(ran)
+        for bits in set(ran.key.results):
+            self._traced_makers[bits].append(ran)
+
+    def _near_keys(self, key: Key) -> list[Key]:
+        if key.name in BOOKKEEPING:
+            keys = [Key(key.name, (bits,), (bits,)) for bits in self._near.eager_values(key.results[0])]
+            return [each for each in keys if each in self._by_key]
+        found = []
+        for op in self.makers_of(key.results[0]):
+            if op.key.name == key.name and len(op.key.inputs) == len(key.inputs):
+                pairs = zip(op.key.inputs, key.inputs)
+                if all(theirs in self._near.eager_values(ours) for theirs, ours in pairs):
+                    found.append(op.key)
+        return list(dict.fromkeys(found))
+
+    def _is_accounted_for(self, ran: GraphOp) -> bool:
+        """Whether its twins are sure to include its own op, so that it has not met them by chance."""
+        groups = self._twins[ran]
+        if ran.view and any(op.on_written_memory for each in groups for op in each.eager):
+            return False
+        return all(len(each.traced) <= len(each.eager) for each in groups)
+
+    def _infer(self, start: GraphOp) -> set[EagerOp] | None:
+        """None for a backward of zeros, which a graph may hold though eager never visits it."""
+        found: set[EagerOp] = set()
+        visited, pending = {start}, [start]
+        while pending:
+            ran = pending.pop()
+            if ran in self._inferred:
+                found |= self._inferred[ran]
+                continue
+            explained = {bits: self._explain_value(ran, bits) for bits in ran.key.results}
+            # One result that settles it is enough. The others may be what eager keeps to itself.
+            settled = {bits: each for bits, each in explained.items() if not each[1]}
+            for bits, (ops, goes_on) in (settled or explained).items():
+                found.update(ops)
+                for reader in self._traced_readers[bits] if goes_on else ():
+                    if reader in visited or reader.order < ran.order:
+                        continue
+                    visited.add(reader)
+                    if self._adds_nothing(reader, bits):
+                        return None
+                    if self._twins[reader]:
+                        found.update(self._feeding(reader, bits, ran))
+                    if not (self._twins[reader] and self._is_accounted_for(reader)):
+                        pending.append(reader)
+        self._inferred[start] = found
+        return found
+
+    def _adds_nothing(self, reader: GraphOp, bits: int) -> bool:
+        key = reader.key
+        return key.name == "add" and not self._twins[reader] and key.results[0] in set(key.inputs) - {bits}
+
+    def _explain_value(self, ran: GraphOp, bits: int) -> tuple[set[EagerOp], bool]:
+        """The eager ops that could have this value as their result, and whether its readers must be asked too."""
+        makers = self.makers_of(bits)
+        values = self._near.eager_values(bits)
+        writes = [op for op in makers if set(op.bases).intersection(values) - set(op.key.results)]
+        unpaired = [op for op in makers if op not in self._paired]
+        found = self._with_unpaired_ancestors(unpaired)
+        passes_it_on = bits in ran.key.inputs
+        if not self._twins[ran]:
+            found.update(writes if writes and not passes_it_on else makers)
+        if ran.view and self._has_writes:
+            found.update(self._on_the_same_memory(ran))
+        made_here = unpaired or (writes and not self._twins[ran])
+        return found, passes_it_on or not made_here or not self._near.is_telling(bits)
+
+    def _feeding(self, reader: GraphOp, bits: int, ran: GraphOp) -> Iterator[EagerOp]:
+        """An op with no twin may be the start of what its reader became."""
+        if not self._twins[ran] or ran.key.name in BOOKKEEPING:
+            yield from (op for twins in self._twins[reader] for op in twins.eager)
+
+    def _with_unpaired_ancestors(self, ops: Iterable[EagerOp]) -> set[EagerOp]:
+        found, pending = set(ops), list(ops)
+        while pending:
+            op = pending.pop()
+            for bits in op.key.inputs:
+                for maker in self._makers.get(bits, ()):
+                    earlier = maker.index < op.index and maker.backward == op.backward
+                    if earlier and maker not in self._paired and maker not in found and not self._is_shared(bits):
+                        found.add(maker)
+                        pending.append(maker)
+        return found
+
+    def _is_shared(self, bits: int) -> bool:
+        return bits in self._traced_makers and self._near.is_telling(bits)
+
+    def _on_the_same_memory(self, ran: GraphOp) -> Iterator[EagerOp]:
+        """After a write, functionalization makes that memory's views again, for the write or for the view."""
+        twins = [op for each in self._twins[ran] for op in each.eager]
+        related = twins or [op for bits in (*ran.key.inputs, *ran.key.results) for op in self.makers_of(bits)]
+        for op in related:
+            if op.on_written_memory:
+                yield from (
+                    each for each in op.memory if not each.view or (each.key.name == ran.key.name and not twins)
+                )
+
+    def _downstream_in_eager(self, start: GraphOp) -> set[EagerOp]:
+        """For an op that leads to no value of eager's: the ops with no twin that follow from the same values."""
+        known: set[int] = set()
+        visited, pending = {start}, [start]
+        while pending:
+            ran = pending.pop()
+            for bits in ran.key.inputs:
+                known.update(self._near.eager_values(bits))
+                earlier = [each for each in self._traced_makers[bits] if not self._twins[each]]
+                pending += set(earlier) - visited
+                visited.update(earlier)
+        found: set[EagerOp] = set()
+        values = list(known)
+        while values:
+            for op in self._readers.get(values.pop(), ()):
+                if op not in self._paired and op not in found:
+                    found.add(op)
+                    values += op.key.results
+        return found
+
+
+def _only_moves_data(ran: GraphOp) -> bool:
+    return ran.view or ran.key.name in ("clone", "copy", "lift_fresh_copy") or ran.key.name.endswith("_scatter")
+
+
+_pairings: weakref.WeakKeyDictionary[LoggedCall, Pairing] = weakref.WeakKeyDictionary()
+
+
+def pairing_of(logged: LoggedCall) -> Pairing:
+    if logged not in _pairings:
+        _pairings[logged] = Pairing(logged.eager, logged.traced)
+    return _pairings[logged]

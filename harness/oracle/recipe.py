@@ -31,4 +31,6 @@ def recipe_of(observer: Observer) -> Recipe:
         state=state if initial else "none",
         writes_state=any(not identical(initial[name], first.written[name]) for name in initial.keys() & first.written),
         grown_seed=next((each.trial.seed for each in observer.eager if each.trial.grow), None),
+        manners=[each.trial.manner for each in observer.eager],
+        threads=case.threads,
     )

@@ -52,6 +52,7 @@ def _of_the_eager_run(observed: Observation) -> Iterator[str]:
             Trait.WRITES_TO_AN_INPUT: log.writes_outside,
         }
     )
+    yield from (Trait.CALLED.of(call.trial.manner) for call in observed.eager if call.trial.manner)
     ops = {"log_sigmoid_forward": "log_sigmoid", "bernoulli": "bernoulli"}
     for name in (*observed.control_flow, *log.uses, *(ops[each] for each in names & ops.keys())):
         yield Trait.USES.of(name)

@@ -190,3 +190,11 @@ def remarked(program: Program, is_marked: Callable[[], bool]) -> Program:
         return (Block(body=(statement,), **_PLAIN_MARK),) if is_marked() else (statement,)
 
     return rewritten(program, remark)
+
+
+def with_inductors_own_draws(program: Program) -> Program:
+    settings = dict(program.settings)
+    config = {name: value for name, value in settings.pop("config", {}).items() if "fallback_random" not in name}
+    if config:
+        settings["config"] = config
+    return replace(program, settings=tuple(settings.items()))

@@ -17,6 +17,8 @@ _IMPORTS = {
     r"\bcheckpoint\(": "from torch.utils.checkpoint import checkpoint",
     r"\bcreate_selective": "from torch.utils.checkpoint import create_selective_checkpoint_contexts",
 }
+_CALLED = ("checkpoint", "decorator")  # kinds of block that become a function
+_WIDTH = 120
 # Torch reads this when the decorator runs, which is before SETTINGS apply.
 _SUBGRAPH_SWITCH = "torch._dynamo.config.enable_invoke_subgraph_regional_compile = True"
 
@@ -34,7 +36,21 @@ def render(program: Parts) -> str:
     constants = ['MARK = {"compile_with_inductor": 0}'] if "MARK" in text else []
     constants += [f"SETTINGS = {literal(dict(program.settings))}"] if program.settings else []
     constants += [_SUBGRAPH_SWITCH] if "get_invoke_" in text else []
-    return "\n\n".join("\n".join(part) for part in (imports, constants) if part) + f"\n\n\n{text}\n"
+    source = "\n\n".join("\n".join(part) for part in (imports, constants) if part) + f"\n\n\n{text}"
+    return "".join(f"{piece}\n" for line in source.splitlines() for piece in _wrapped(line))
+
+
+def _wrapped(line: str, depth: int = 0) -> list[str]:
+    """A long line is broken after a comma inside brackets. `depth` is how many are open where it starts."""
+    last, open_there, open_now = 0, 0, depth
+    for at, character in enumerate(line[:_WIDTH] if len(line) > _WIDTH else ""):
+        open_now += {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}.get(character, 0)
+        if open_now and line.startswith(", ", at):
+            last, open_there = at, open_now
+    if not last:
+        return [line]
+    indent = len(line) - len(line.lstrip()) + (0 if depth else 8)
+    return [line[: last + 1], *_wrapped(" " * indent + line[last + 2 :], open_there)]
 
 
 def literal(value: object) -> str:
@@ -62,13 +78,25 @@ class _Writer:
         lines = []
         for statement in statements:
             if isinstance(statement, Step):
-                names = [each.name for each in statement.results]
+                names = [each.name if self.reads[each.name] else f"_{each.name}" for each in statement.results]
                 lines.append(_assignment(names, statement.template.format(*statement.operands)))
-            elif statement.kind in ("checkpoint", "decorator"):
+            elif statement.kind in _CALLED:
                 lines.append(self._call(statement))
             else:
-                lines += [f"with {statement.header}:", *_indented(self._lines(statement.body))]
+                lines += self._with(statement)
         return lines
+
+    def _with(self, block: Block) -> list[str]:
+        """Blocks that hold nothing but each other share one `with`."""
+        headers, body = [block.header], block.body
+        while len(body) == 1 and isinstance(inner := body[0], Block) and inner.kind not in _CALLED:
+            headers.append(inner.header)
+            body = inner.body
+        line = f"with {', '.join(headers)}:"
+        start = [line]
+        if len(headers) > 1 and len(line) > 90:
+            start = ["with (", *_indented([f"{each}," for each in headers]), "):"]
+        return [*start, *_indented(self._lines(body))]
 
     def _call(self, block: Block) -> str:
         steps = list(steps_in(block.body))

@@ -3,7 +3,7 @@
 from typing import Any
 
 from harness.core.campaigns import Group, Progress
-from harness.core.findings import Finding, Verdict
+from harness.core.findings import Finding, Verdict, coverage_of
 from harness.report.printout import summary
 
 FORMAT = 1
@@ -20,6 +20,7 @@ def check_json(verdicts: list[tuple[str, Verdict]]) -> dict[str, Any]:
         "torch": verdicts[0][1].torch_version,
         "programs": len(verdicts),
         "regions": sum(verdict.count() for _, verdict in verdicts),
+        "coverage": coverage_of(*(verdict.coverage for _, verdict in verdicts)),
         "findings": [{"case": name, **finding_json(each)} for name, verdict in verdicts for each in verdict.findings],
         "cases": [_case_json(name, verdict) for name, verdict in verdicts],
     }
@@ -31,11 +32,13 @@ def _case_json(name: str, verdict: Verdict) -> dict[str, Any]:
         "regions": {role: verdict.count(role) for role in ("forward", "backward", "step")},
         "graphs": summary(verdict),
         "notes": verdict.notes,
+        "holds": verdict.holds,
+        "coverage": verdict.coverage,
     }
 
 
 def campaign_json(progress: Progress, groups: list[Group], folder: str) -> dict[str, Any]:
-    totals = ("seed", "programs", "through_inductor", "discarded", "regions", "seconds")
+    totals = ("seed", "programs", "through_inductor", "discarded", "regions", "seconds", "coverage")
     return {
         "format": FORMAT,
         "torch": progress.torch_version,

@@ -12,7 +12,7 @@ from harness.core.findings import Finding, Verdict
 from harness.core.text import plural
 from harness.report.drawing import draw
 from harness.report.printout import shape_of, titles
-from harness.report.terminal import regions_text
+from harness.report.terminal import coverage_text, regions_text
 
 _templates = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True)
 
@@ -25,6 +25,12 @@ class Section:
     source: str = ""
     facts: str = ""
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def status(self) -> str:
+        if self.findings:
+            return "known" if self.findings[0].known else "new"
+        return "holds" if self.verdict.holds else "not judged"
 
     @property
     def regions(self) -> str:
@@ -42,7 +48,7 @@ class Section:
 
 def check_page(cases: list[tuple[str, str, Verdict]], fragment: bool = False) -> str:
     """Each case is a name, its source and its verdict. A fragment is for a notebook."""
-    sections = [Section(name, v, v.findings, source, notes=v.notes) for name, source, v in cases]
+    sections = [Section(name, v, v.findings, source, coverage_text(v.coverage), v.notes) for name, source, v in cases]
     facts = [
         plural(len(cases), "case"),
         plural(sum(v.count() for *_, v in cases), "region"),
@@ -58,6 +64,7 @@ def campaign_page(progress: Progress, groups: list[Group]) -> str:
     ]
     facts = [plural(progress.programs, "program"), f"{progress.through_inductor:,} through Inductor"]
     facts += [plural(progress.regions, "region"), f"seed {progress.seed}", f"torch {progress.torch_version}"]
+    facts.append(coverage_text(progress.coverage))
     pairs = {tuple(pair.split()): count for pair, count in progress.pairs.items()}
     return _render(sections=sections, facts=facts, pairs=pairs, features=sorted({first for first, _ in pairs}))
 

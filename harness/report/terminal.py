@@ -4,7 +4,7 @@ import shlex
 import textwrap
 
 from harness.core.campaigns import Group, Progress
-from harness.core.findings import Finding, Verdict
+from harness.core.findings import Coverage, Finding, Verdict
 from harness.core.settings import Flags
 from harness.core.text import plural
 from harness.core.versions import notes_on
@@ -25,13 +25,22 @@ def finding_text(finding: Finding) -> str:
     return f"{finding.check} ({stage}{known}): {finding.message}\n" + textwrap.indent("\n".join(lines), "    ")
 
 
+def coverage_text(coverage: Coverage) -> str:
+    nouns = {"marks": "ops' marks"}
+    parts = [f"{each['judged']:,} of {each['total']:,} {nouns.get(check, check)}" for check, each in coverage.items()]
+    return f"judged: {', '.join(parts)}"
+
+
 def verdict_text(name: str, verdict: Verdict, explain: bool = False) -> str:
-    outcome = plural(len(verdict.findings), "finding") if verdict.findings else "every rule holds"
+    outcome = "every rule holds" if verdict.holds else "nothing could be judged"
+    if verdict.findings:
+        outcome = plural(len(verdict.findings), "finding")
     roles = dict.fromkeys(graph.role for graph in verdict.graphs)
     counts = ", ".join(f"{verdict.count(role)} {role}" for role in roles) or "none"
     lines = [finding_text(each) for each in verdict.findings]
     if explain:
         lines += regions_text(verdict)
+    lines.append(coverage_text(verdict.coverage))
     lines += [f"note: {note}" for note in verdict.notes]
     return "\n".join([f"{name}: {outcome} (regions: {counts})", *(textwrap.indent(line, "  ") for line in lines)])
 
@@ -78,6 +87,7 @@ def campaign_text(progress: Progress, groups: list[Group]) -> str:
     lines += [f"Note: {note}" for note in notes_on(progress.torch_version)]
     if progress.discarded:
         lines.append(f"Last discarded: {progress.last_discard}")
+    lines.append(coverage_text(progress.coverage).capitalize())
     lines.append(
         f"{plural(progress.programs, 'program')} ({progress.through_inductor:,} through Inductor, "
         f"{progress.discarded:,} discarded), {plural(progress.regions, 'region')}, "

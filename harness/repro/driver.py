@@ -15,12 +15,30 @@ import keyword
 from collections.abc import Callable, Collection
 from typing import Any
 
-from harness.core.names import Depth
+from harness.core.names import Depth, Manner
 from harness.core.recipe import Probe, Recipe
 from harness.core.settings import Settings
 from harness.repro.inline import Inliner, parameters_of
 
 _WIDTH = 116
+_GRAD_MODES = {Manner.NO_GRAD: "no_grad", Manner.INFERENCE_MODE: "inference_mode"}
+_BACKWARDS = {Manner.ONE_OUTPUT: "backward_from_one_output", Manner.BACKWARD_TWICE: "backward_twice"}
+
+
+def manner_of(probe: Probe, recipe: Recipe) -> Manner:
+    """A repro makes every call as the harness made the last one that the finding needs."""
+    manners = recipe.manners[: probe.arguments.get("calls", 1)]
+    return manners[-1] if manners else Manner.PLAIN
+
+
+def substitutes(probe: Probe, recipe: Recipe) -> dict[str, str]:
+    """Functions to copy in the place of others, because they are simpler or because the finding needs them."""
+    found = dict(probe.instead)
+    if recipe.plain_values:
+        found["harness.repro.trees:leaves_of"] = "torch.utils._pytree:tree_leaves"
+    if backward := _BACKWARDS.get(manner_of(probe, recipe)):
+        found["harness.repro.running:backward"] = f"harness.repro.running:{backward}"
+    return found
 
 
 class Driver:
@@ -28,7 +46,8 @@ class Driver:
         self.probe, self.depth, self.recipe, self.settings = probe, depth, recipe, settings
         self.use = inliner.use
         self._contexts: list[str] = []
-        self._backward = recipe.training and probe.backward
+        self._manner = manner_of(probe, recipe)
+        self._backward = recipe.training and probe.backward and self._manner not in _GRAD_MODES
         self._asked = parameters_of(probe.function)
         self._draw_inputs = "make_inputs"
         self._lines: list[str] = []
@@ -74,6 +93,11 @@ class Driver:
             module, _, key = name.partition(".config.")
             value = _literal(setting) if isinstance(setting, int | str) else f'SETTINGS["config"][{_literal(name)}]'
             self._contexts.append(f"{self._config_module(module)}.patch({_literal(key)}, {value})")
+        if self.recipe.threads:
+            self._lines.append(f"{self.use('torch:')}.set_num_threads({self.recipe.threads})")
+            self._contexts.append(
+                f'{self._config_module("torch._inductor")}.patch("cpp.threads", {self.recipe.threads})'
+            )
         if self.settings.device != "cpu":
             self._contexts.append(f"{self.use('torch:')}.device({_literal(self.settings.device)})")
 
@@ -106,11 +130,15 @@ class Driver:
             wrapped = f"{self._running('restoring')}({wrapped}, state)"
         if self.recipe.grown_seed is not None and self.probe.arguments.get("calls", 1) > 1:
             wrapped = f"{self._running('growing')}({wrapped}, seed={self.recipe.grown_seed})"
+        if self.probe.same_inputs:
+            wrapped = f"{self._running('drawn_once')}({wrapped})"
         if wrapped != "make_inputs":
             self._lines.append(f"draw_inputs = {wrapped}")
             self._draw_inputs = "draw_inputs"
 
     def _run_of(self, function: str, backward: bool) -> str:
+        if mode := _GRAD_MODES.get(self._manner):
+            function = f"{self.use('torch:')}.{mode}()({function})"
         run = f"{self._running('forward_of')}({function}, {self._draw_inputs})"
         if not backward:
             return run

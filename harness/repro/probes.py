@@ -43,6 +43,12 @@ def assert_finishes(compiled: Run, seconds: float, megabytes: int) -> None:
     assert finished.is_set(), f"expected a result, got exit code {child.exitcode}"
 
 
+def assert_close(got: Any, expected: Any, element: Any, atol: float) -> None:
+    if element:
+        got, expected = got[tuple(element)], expected[tuple(element)]
+    torch.testing.assert_close(got, expected, rtol=0, atol=atol, equal_nan=True)
+
+
 def assert_same(
     baseline: Run, compiled: Run, part: str, position: int, element: Any = None, atol: float = 0, calls: int = 1
 ) -> None:
@@ -71,10 +77,19 @@ def assert_same_afterwards(
     assert_close(got, expected, element, atol)
 
 
-def assert_close(got: Any, expected: Any, element: Any, atol: float) -> None:
-    if element:
-        got, expected = got[tuple(element)], expected[tuple(element)]
-    torch.testing.assert_close(got, expected, rtol=0, atol=atol, equal_nan=True)
+def assert_same_zeros(got: torch.Tensor, expected: torch.Tensor, element: Any, atol: float) -> None:
+    zeros = (got == 0) & (expected == 0)
+    assert torch.equal(got[zeros].signbit(), expected[zeros].signbit()), f"expected {expected}, got {got}"
+
+
+def bias_of(values: torch.Tensor, exact: torch.Tensor) -> float:
+    """The mean error away from zero."""
+    errors = (values.detach().double() - exact.detach().double()) * exact.detach().sign()
+    return float(errors[errors.isfinite()].mean())
+
+
+def assert_no_bias(got: torch.Tensor, expected: torch.Tensor, element: Any, atol: float) -> None:
+    assert abs(bias_of(got, expected)) <= atol, f"expected a mean error below {atol}, got {bias_of(got, expected)}"
 
 
 def assert_same_structure(baseline: Run, compiled: Run, calls: int = 1) -> None:

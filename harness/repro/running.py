@@ -11,6 +11,7 @@ from harness.repro.trees import leaves_of, tensors_in, with_tensors
 Run = Callable[[int], dict[str, Any]]
 Compiler = Callable[[torch.fx.GraphModule, Any], Any]
 CompiledWith = Callable[[Compiler], Run]
+Pairs = list[tuple[torch.Tensor, torch.Tensor]]  # outputs with their tangents
 MakeInputs = Callable[[], Any]
 
 
@@ -36,10 +37,19 @@ def tangents_for(outputs: Sequence[torch.Tensor], seed: int) -> list[torch.Tenso
     return [torch.randn(output.shape, generator=generator, device="cpu").to(output) for output in outputs]
 
 
-def backward(outputs: Sequence[torch.Tensor], tangents: Sequence[torch.Tensor], **options: Any) -> None:
-    pairs = [(output, tangent) for output, tangent in zip(outputs, tangents) if output.requires_grad]
-    roots, grad_tensors = zip(*pairs)
-    torch.autograd.backward(roots, grad_tensors, **options)
+def backward(pairs: Pairs) -> None:
+    torch.autograd.backward(*zip(*pairs))  # type: ignore[arg-type]
+
+
+def backward_from_one_output(pairs: Pairs) -> None:
+    output, tangent = pairs[0]
+    output.backward(tangent)
+
+
+def backward_twice(pairs: Pairs) -> None:
+    outputs, tangents = zip(*pairs)
+    torch.autograd.backward(outputs, tangents, retain_graph=True)
+    torch.autograd.backward(outputs, tangents)
 
 
 def with_backward(forward: Run, state: Sequence[torch.Tensor] = ()) -> Run:
@@ -50,7 +60,8 @@ def with_backward(forward: Run, state: Sequence[torch.Tensor] = ()) -> Run:
             leaf.grad = None
             leaf.retain_grad()
         outputs = list(filter(can_have_a_gradient, results["outputs"]))
-        backward(outputs, tangents_for(outputs, seed))
+        pairs = zip(outputs, tangents_for(outputs, seed))
+        backward([(output, tangent) for output, tangent in pairs if output.requires_grad])
         return {**results, "gradients": [leaf.grad for leaf in leaves]}
 
     return run
@@ -71,6 +82,12 @@ def whole_step_of(step: Callable[..., Any], draw_inputs: MakeInputs, eager: Run 
 
 def in_a_tuple(draw_input: MakeInputs) -> MakeInputs:
     return lambda: (draw_input(),)
+
+
+def drawn_once(draw_inputs: MakeInputs) -> MakeInputs:
+    torch.manual_seed(0)
+    inputs = draw_inputs()
+    return lambda: inputs
 
 
 def seeding_python(draw_inputs: MakeInputs) -> MakeInputs:

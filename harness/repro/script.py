@@ -12,7 +12,7 @@ import isort
 from harness.core.errors import UsageError
 from harness.core.findings import Finding, Verdict
 from harness.core.settings import CASE_FORMAT, Settings
-from harness.repro.driver import Driver, indented
+from harness.repro.driver import Driver, indented, substitutes
 from harness.repro.inline import Import, Inliner, imports_of
 
 DRIVER_START = "\n\n# The program ends here. The rest shows the bug.\n"
@@ -62,10 +62,7 @@ def _parts(case: str, finding: Finding, verdict: Verdict) -> _Parts:
     usable = {name: each for name, each in imported.items() if each.attribute or "." not in each.module}
     if "torch" in imported:
         usable["torch"] = Import("torch")
-    instead = {}
-    if verdict.recipe.plain_values:
-        instead["harness.repro.trees:leaves_of"] = "torch.utils._pytree:tree_leaves"
-    inliner = Inliner({*_global_names(tree), *imported, *_RESERVED}, usable, instead)
+    inliner = Inliner({*_global_names(tree), *imported, *_RESERVED}, usable, substitutes(finding.probe, verdict.recipe))
     if verdict.recipe.state != "none" and ".manual_seed(0)\n" not in case:
         case = _after_imports(case, f"\n{inliner.use('torch:')}.manual_seed(0)\n")
     driver = Driver(finding.probe, finding.depth, verdict.recipe, verdict.settings, inliner)

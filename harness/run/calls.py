@@ -10,11 +10,20 @@ from typing import Any
 import torch
 
 from harness.core.errors import UsageError, describe
-from harness.repro.running import can_have_a_gradient, grown, tangents_for
+from harness.core.names import Manner
+from harness.repro.running import (
+    backward,
+    backward_from_one_output,
+    backward_twice,
+    can_have_a_gradient,
+    grown,
+    tangents_for,
+)
 from harness.repro.trees import named_tensors, walk
 from harness.run.case import Case, Inputs
 from harness.run.compat.tensors import version_of
 from harness.run.frames import user_line
+from harness.run.trials import Trial
 
 
 class Watcher:
@@ -31,25 +40,17 @@ class Watcher:
         return tensor.detach().clone()
 
 
-@dataclass(frozen=True)
-class Trial:
-    """Which inputs a call gets."""
-
-    seed: int = 0
-    grow: bool = False  # lengthen the leading size, for a dynamic case whose inputs never vary
-
-
 @dataclass
 class Call:
     inputs: Inputs
     leaves: dict[str, torch.Tensor]  # the inputs and parameters that get gradients
-    seed: int
+    trial: Trial
     watcher: Watcher
 
     def tangents(self, outputs: dict[str, Any]) -> dict[str, torch.Tensor]:
         """For every output that could have a gradient, so that none depends on which others do."""
         floats = {name: each for name, each in outputs.items() if can_have_a_gradient(each)}
-        return dict(zip(floats, tangents_for(list(floats.values()), self.seed)))
+        return dict(zip(floats, tangents_for(list(floats.values()), self.trial.seed)))
 
 
 Leaves = dict[str, Any]
@@ -74,6 +75,12 @@ class Result:
     def values(self) -> Leaves:
         return {**self.outputs, **self.gradients, **self.written, **self.stored}
 
+    def value(self, name: str) -> Any:
+        return next(part[name] for part in (self.outputs, self.gradients, self.written, self.stored) if name in part)
+
+
+_BACKWARDS = {Manner.ONE_OUTPUT: backward_from_one_output, Manner.BACKWARD_TWICE: backward_twice}
+
 
 def differentiable(outputs: Leaves) -> dict[str, torch.Tensor]:
     return {name: each for name, each in outputs.items() if getattr(each, "requires_grad", False)}
@@ -81,12 +88,12 @@ def differentiable(outputs: Leaves) -> dict[str, torch.Tensor]:
 
 def with_autograd(forward: Callable[[Inputs], Leaves]) -> Step:
     def step(call: Call) -> tuple[Leaves, Leaves]:
-        with call.watcher.forward():
+        with call.trial.grad_mode(), call.watcher.forward():
             outputs = forward(call.inputs)
-        if roots := differentiable(outputs):
+        if (roots := differentiable(outputs)) and call.trial.manner not in (Manner.NO_GRAD, Manner.INFERENCE_MODE):
             tangents = call.tangents(outputs)
             with call.watcher.backward(list(roots.values())):
-                torch.autograd.backward(list(roots.values()), [tangents[name] for name in roots])
+                _BACKWARDS.get(call.trial.manner, backward)([(roots[name], tangents[name]) for name in roots])
         return outputs, {name: leaf.grad for name, leaf in call.leaves.items()}
 
     return step
@@ -117,7 +124,12 @@ def call(case: Case, step: Step, trial: Trial, watcher: Watcher | None = None) -
         inputs = draw_inputs(case, trial)
         given, state = input_tensors(inputs), case.state.tensors()
         versions = {name: version_of(tensor) for name, tensor in state.items()}
-        outputs, gradients = step(Call(inputs, _leaves(given, state), trial.seed, watcher))
+        leaves = _leaves(given, state)
+        for name, nudge in (trial.nudges or {}).items():
+            leaves[name].detach().add_(nudge)
+        if trial.random_state:
+            _set_random_state(trial.random_state, case.settings.device)
+        outputs, gradients = step(Call(inputs, leaves, trial, watcher))
 
         written, inputs_now = dict(given), input_tensors(inputs)
         for name, tensor in case.state.tensors().items():
@@ -171,6 +183,12 @@ def _seed(seed: int) -> None:
 def _random_state(device: str) -> list[torch.Tensor]:
     on_device = [] if device == "cpu" else [torch.get_device_module(device).get_rng_state(device)]
     return [torch.get_rng_state(), *on_device]
+
+
+def _set_random_state(states: list[torch.Tensor], device: str) -> None:
+    torch.set_rng_state(states[0])
+    for state in states[1:]:
+        torch.get_device_module(device).set_rng_state(state, device)
 
 
 def _storage(tensor: torch.Tensor) -> int:

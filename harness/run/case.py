@@ -8,14 +8,14 @@ import linecache
 import sys
 import types
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from harness.core.errors import UsageError, describe, nearest
-from harness.core.names import Depth
+from harness.core.names import Depth, Way
 from harness.core.settings import Job, Settings, resolve
 from harness.run.compat.configs import configured
 from harness.run.compat.inductor import require_cpp_compiler
@@ -39,6 +39,8 @@ class Case:
     settings: Settings
     compiler: Callable[..., Any]
     partitioner: Callable[..., Any]
+    ways: tuple[Way, ...] = tuple(Way)
+    threads: int | None = None
     state: State = field(default_factory=State)  # found by the first eager run
 
     @property
@@ -51,7 +53,19 @@ class Case:
 
     @contextlib.contextmanager
     def environment(self) -> Iterator[None]:
-        with configured(self.settings.config), on_device(self.settings.device):
+        with configured(self.settings.config), on_device(self.settings.device), _on_threads(self.threads):
+            yield
+
+
+@contextlib.contextmanager
+def _on_threads(count: int | None) -> Iterator[None]:
+    if count is None:
+        yield
+        return
+    with contextlib.ExitStack() as stack:
+        stack.callback(torch.set_num_threads, torch.get_num_threads())
+        torch.set_num_threads(count)
+        with configured({"torch._inductor.config.cpp.threads": count}):  # which puts it into the caches' keys
             yield
 
 
@@ -145,4 +159,4 @@ def _case_from(module: types.ModuleType, job: Job) -> Case:
         return (tuple(made) if isinstance(made, tuple | list) else SingleInput([made])), {}
 
     settings = resolve(names.get("SETTINGS", {}), job.flags)
-    return make_case(module.fn, make_inputs, settings)
+    return replace(make_case(module.fn, make_inputs, settings), ways=job.ways)

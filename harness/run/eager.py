@@ -14,15 +14,15 @@ import torch
 
 from harness.core.graphs import Marks
 from harness.run.calls import Watcher
+from harness.run.compat.annotations import OpenMarks, current_annotations
 from harness.run.compat.autograd import autograd_number, checkpoint_role, last_autograd_number
-from harness.run.compat.fx import current_annotations
 from harness.run.compat.ops import is_random, is_view
 from harness.run.frames import is_users
 from harness.run.marks import marks_of, request_of
 from harness.run.tracer import Executed, Key, Tracer
 
-# Autograd makes these for writes through views. No one op of the program owns them.
-_OWNERLESS = ("CopySlices", "AsStridedBackward")
+# Autograd makes these for writes through views. No one op owns them, so they may carry no marks.
+_OF_A_WRITTEN_VIEW = ("CopySlices", "AsStridedBackward")
 SUM_OF_GRADIENTS = "sum of gradients"
 
 
@@ -34,28 +34,49 @@ class EagerOp:
     view: bool
     line: str
     module: str
+    index: int
+    outer_marks: Marks | None = None  # those round the outermost higher-order op that it runs in
+    either: list[Marks] = field(default_factory=list)  # the answers allowed where `marks` is None, if they are known
+    unlinked: bool = False  # of the backward of a write, which torch does not trace back to that write
+    random: bool = False
+    block: int | None = None  # the innermost checkpointed block that it runs in
     checkpointed: bool = False
     recomputed: bool = False
     origin: str = ""  # for a backward op, the autograd node that ran it, or SUM_OF_GRADIENTS
-    sources: list["EagerOp"] = field(default_factory=list)
+    sources: list["EagerOp"] = field(default_factory=list)  # the ops that last wrote what it reads
+    memory: list["EagerOp"] = field(default_factory=list)  # for a view or a write: all those on the same storage
+    bases: tuple[int, ...] = ()  # for a write: the bits of the whole tensor afterwards
     reads_no_values: bool = False  # its operands are all empty
     live: bool = False  # a result depends on it
+    kept: bool = False  # its result is still alive when the backward begins
+
+    @property
+    def on_written_memory(self) -> bool:
+        return not all(each.view for each in self.memory)
 
 
 class EagerLog(Watcher):
     def __init__(self, module_names: dict[int, str]) -> None:
         self.ops: list[EagerOp] = []
         self.config_names: set[str] = set()
+        self.foreign_keys: set[str] = set()  # of marks that torch holds open, though this thread did not open them
         self.has_writes = False
         self.uses: set[str] = set()  # features of torch that no single op shows
         self.writes_outside = False  # to a tensor that was there before the call
-        self._tracer = Tracer(self._log)
+        self.kept_bytes = 0  # from the forward, when the backward begins
+        self.read_by_python: list[tuple[int, EagerOp]] = []  # ops whose results became numbers, and when
+        self.tracer = Tracer(self._log, self._log_number)
+        self._open = OpenMarks()
         self._module_names = module_names
         self._modules = [""]
         self._owners: dict[int, EagerOp] = {}  # by autograd sequence number
+        self._owners_of_writes: dict[int, EagerOp] = {}
         self._node: Any = None
         self._in_backward = False
+        self._blocks: dict[FrameType, int] = {}
         self._writers: weakref.WeakKeyDictionary[Any, EagerOp] = weakref.WeakKeyDictionary()
+        self._memories: weakref.WeakKeyDictionary[Any, list[EagerOp]] = weakref.WeakKeyDictionary()
+        self._copies: dict[int, EagerOp] = {}
 
     @contextlib.contextmanager
     def forward(self) -> Iterator[None]:
@@ -67,8 +88,8 @@ class EagerLog(Watcher):
             owner = self._here(Key("apply", (), ()), view=False)
             self.uses.add("autograd.Function")
             result = apply.__get__(None, function)(*args, **kwargs)
-            if any(op.marks != owner.marks for op in self.ops[start:]):
-                owner.marks = None
+            if inner := [op.marks for op in self.ops[start:] if op.marks is not None and op.marks != owner.marks]:
+                owner.either, owner.marks = [owner.marks or {}, *inner], None
             self._owners[number] = owner
             return result
 
@@ -83,12 +104,18 @@ class EagerLog(Watcher):
             hooks.register_module_forward_pre_hook(enter),
             hooks.register_module_forward_hook(leave, always_call=True),
             mock.patch.object(torch.autograd.Function, "apply", classmethod(logged_apply)),
-            self._tracer,
+            self._open.following(),
+            self.tracer,
         ):
             yield
+        self._blocks.clear()
 
     @contextlib.contextmanager
     def backward(self, outputs: list[torch.Tensor]) -> Iterator[None]:
+        if not self._in_backward:
+            self.kept_bytes = self.tracer.live_bytes
+            for op in self._writers.values():
+                op.kept = True
         self._in_backward = True
         with contextlib.ExitStack() as stack:
             nodes = {each.grad_fn for each in outputs if each.grad_fn}
@@ -100,61 +127,101 @@ class EagerLog(Watcher):
                 following = {each for each, _ in node.next_functions if each} - nodes
                 nodes |= following
                 pending += following
-            with self._tracer:
+            with self._open.following(), self.tracer:
                 yield
+        self._blocks.clear()
 
     def read(self, tensor: torch.Tensor) -> torch.Tensor:
-        pending = self._writers_of([tensor])
+        copy, pending = super().read(tensor), self._writers_of([tensor])
+        if pending:
+            self._copies[id(copy)] = pending[0]
         while pending:
             op = pending.pop()
             if not op.live:
                 op.live = True
                 pending += op.sources
-        return super().read(tensor)
+        return copy
+
+    def makers_of(self, values: dict[str, Any]) -> dict[str, EagerOp]:
+        """The op that last wrote each of this call's results."""
+        return {name: self._copies[id(value)] for name, value in values.items() if id(value) in self._copies}
 
     def _writers_of(self, tensors: list[torch.Tensor]) -> list[EagerOp]:
-        storages = [each.untyped_storage() for each in tensors if each.layout == torch.strided]
-        return [self._writers[storage] for storage in storages if storage in self._writers]
+        return [self._writers[storage] for storage in _storages(tensors) if storage in self._writers]
+
+    def _log_number(self, reads: list[torch.Tensor]) -> None:
+        self.read_by_python += [(len(self.ops), op) for op in self._writers_of(reads)]
 
     def _log(self, executed: Executed) -> None:
         op = self._here(executed.key, is_view(executed.op))
+        op.random = is_random(executed.op)
         op.reads_no_values = bool(executed.reads) and not any(each.numel() for each in executed.reads)
-        if op.checkpointed and is_random(executed.op):
+        if op.checkpointed and op.random:
             self.uses.add("a draw in a checkpoint")
         if not self._in_backward:
-            self._owners.setdefault(last_autograd_number(), op)
+            self._own_autograd_nodes(op)
             self.has_writes |= bool(executed.writes)
             self.writes_outside |= len(self._writers_of(executed.writes)) < len(executed.writes)
         elif op.recomputed:
             op.marks = None  # marks round the checkpoint are not in force now; the first run's op speaks for it
         else:
             self._inherit(op)
-        if not op.view:
-            if not (op.key.name.endswith("_like") or op.key.name.startswith("new_")):
-                op.sources = self._writers_of(executed.reads)
-            for tensor in (*executed.results, *executed.writes):
-                if tensor.layout == torch.strided:
-                    self._writers[tensor.untyped_storage()] = op
+        self._follow_memory(op, executed)
         self.ops.append(op)
+
+    def _own_autograd_nodes(self, op: EagerOp) -> None:
+        number = last_autograd_number()
+        if number not in self._owners:
+            self._owners[number] = op
+            # A write that needs its old values makes its own node, and then one for the copy that keeps them.
+            if op.key.name == "clone" and number - 1 not in self._owners:
+                self._owners_of_writes[number - 1] = op
+
+    def _follow_memory(self, op: EagerOp, executed: Executed) -> None:
+        for storage in _storages(executed.results if op.view else executed.writes):
+            op.memory = self._memories.setdefault(storage, [])
+            op.memory.append(op)
+        if op.view:
+            return
+        wholes = [each if each._base is None else each._base for each in executed.writes]
+        op.bases = tuple(map(self.tracer.fingerprint, wholes))
+        if not (op.key.name.endswith("_like") or op.key.name.startswith("new_")):
+            op.sources = self._writers_of(executed.reads)
+        for storage in _storages([*executed.results, *executed.writes]):
+            self._writers[storage] = op
 
     def _inherit(self, op: EagerOp) -> None:
         if self._node is None:
             op.origin = SUM_OF_GRADIENTS
             return
         op.origin = self._node.name().rpartition("::")[2]
-        owner = self._owners.get(autograd_number(self._node))
-        if owner is None or owner.marks is None or op.marks is None or op.origin.startswith(_OWNERLESS):
-            op.marks = None
+        owner, own = self._owners.get(autograd_number(self._node)), op.marks or {}
+        op.marks = op.outer_marks = None
+        if op.origin.startswith(_OF_A_WRITTEN_VIEW):
+            op.unlinked = True
+            op.either = [{}, *(each.marks for each in self.ops if each.on_written_memory and each.marks)]
             return
-        clash = any(owner.marks.get(key, value) != value for key, value in op.marks.items())
-        op.marks = None if clash else {**owner.marks, **op.marks}
+        if owner is None and (write := self._owners_of_writes.get(autograd_number(self._node))):
+            op.unlinked = True
+            op.either = [{}, write.marks or {}]
+        if owner is None:
+            return
         op.line, op.module, op.checkpointed = owner.line, owner.module, owner.checkpointed
+        op.outer_marks = owner.outer_marks
+        # Where a mark in a custom backward meets one of the same key round its forward, either may win.
+        for marks in owner.either if owner.marks is None else [owner.marks]:
+            op.either += [{**marks, **own}, {**own, **marks}]
+        if op.either and op.either.count(op.either[0]) == len(op.either):
+            op.marks, op.either = op.either[0], []
 
     def _here(self, key: Key, view: bool) -> EagerOp:
-        annotations = current_annotations()
+        annotations = self._open.now()
+        self.foreign_keys.update(map(str, current_annotations().keys() - annotations.keys()))
         if request := request_of(annotations):
             self.config_names.update(name for name, _ in request.configs)
-        op = EagerOp(key, marks_of(annotations), self._in_backward, view, "", self._modules[-1])
+        op = EagerOp(key, marks_of(annotations), self._in_backward, view, "", self._modules[-1], len(self.ops))
+        outer = self._open.now(round_bodies_only=True)
+        op.outer_marks = op.marks if _same_objects(outer, annotations) else marks_of(outer)
         frame: FrameType | None = sys._getframe(3)
         while frame and frame.f_code.co_name != "call_eagerly":
             filename = frame.f_code.co_filename
@@ -163,9 +230,22 @@ class EagerLog(Watcher):
             elif filename == torch.fx.traceback.__file__:
                 self.uses.add("annotate_fn")
             elif role := checkpoint_role(frame):
-                op.checkpointed = True
-                op.recomputed |= role == "recompute"
-                if role == "policy":
-                    self.uses.add("a selective checkpoint")
+                self._in_checkpoint(op, role, frame)
             frame = frame.f_back
         return op
+
+    def _in_checkpoint(self, op: EagerOp, role: str, frame: FrameType) -> None:
+        op.checkpointed = True
+        op.recomputed |= role == "recompute"
+        if role == "policy":
+            self.uses.add("a selective checkpoint")
+        elif role == "block" and op.block is None:
+            op.block = self._blocks.setdefault(frame, op.index)
+
+
+def _storages(tensors: list[torch.Tensor]) -> list[Any]:
+    return [each.untyped_storage() for each in tensors if each.layout == torch.strided]
+
+
+def _same_objects(first: dict[str, Any], second: dict[str, Any]) -> bool:
+    return first.keys() == second.keys() and all(first[key] is second[key] for key in first)

@@ -78,6 +78,7 @@ def _op(node: Node, index: int, body: str, target: Target) -> Op:
         contiguous=all(map(surely_contiguous, flat_tensors(value))),
         numbered="seq_nr" in node.meta,
         made_by=request_of(node.meta.get("custom") or {}) if kind == "input" else None,
+        gives_a_tensor=bool(flat_tensors(value)),
         block=node.meta.get("ac_graph_id"),
     )
 

@@ -4,14 +4,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from harness.core.findings import Note, Raised, Skipped
-from harness.core.graphs import Graph
+from harness.core.graphs import Graph, Marks
 from harness.core.names import Depth
 from harness.core.settings import Settings
-from harness.run.calls import Leaves, Result, Trial, Watcher
-from harness.run.eager import EagerLog
+from harness.run.calls import Leaves, Result, Watcher
+from harness.run.eager import EagerLog, EagerOp
 from harness.run.entries import Entry
 from harness.run.recorder import RunLog
 from harness.run.targets import Target
+from harness.run.trials import Trial
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,16 @@ class EagerCall:
     trial: Trial
     result: Result
     rerun: Callable[[Watcher], Leaves]
+
+
+@dataclass(frozen=True, eq=False)
+class LoggedCall:
+    """One call, op by op: in eager, and through the graphs with no pass."""
+
+    eager: EagerLog
+    names: tuple[str, ...]  # of its results
+    makers: Mapping[str, EagerOp]  # the op that last wrote each of them
+    traced: RunLog = field(default_factory=RunLog)
 
 
 @dataclass
@@ -45,14 +56,22 @@ class Observation:
     entry: Entry
     target: Target
     eager: tuple[EagerCall, ...]
-    eager_log: EagerLog
+    logged: tuple[LoggedCall, ...]  # the first call, and any other that reaches more nodes
     watched_strides: Mapping[str, tuple[int, ...]]  # of the eager run that is logged
     control_flow: frozenset[str]
     graph_breaks: tuple[str, ...]  # Dynamo's reasons
     graphs: tuple[Graph, ...]
     runs: Mapping[Depth, Run]
     has_state: bool
+    sizes_vary: bool  # from call to call
+    left_open: Marks  # by the compiled calls
+    call: Callable[[Depth | None, Trial], Result]  # one more call at a depth that has run, or with None in eager
+    log_eagerly: Callable[[int], LoggedCall]  # the call of this number
     notes: tuple[Note | Skipped, ...]  # about what could not be run
+
+    @property
+    def eager_log(self) -> EagerLog:
+        return self.logged[0].eager
 
     @property
     def traced(self) -> Run:

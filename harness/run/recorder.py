@@ -9,32 +9,32 @@ import itertools
 import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 from unittest import mock
 
 import torch
 from torch.fx import GraphModule
 
 from harness.core.findings import Skipped
-from harness.core.graphs import Graph, Region
+from harness.core.graphs import ConfigChange, Graph, Region
 from harness.core.names import Depth
 from harness.repro.trees import flat_tensors
 from harness.run import graphs
 from harness.run.case import Case
-from harness.run.compat.configs import inductor_config
+from harness.run.compat.configs import Configs, inductor_config
 from harness.run.compat.dynamo import is_restart
 from harness.run.compat.fx import boxed, call_compiled, graph_module_in
-from harness.run.compat.inductor import AOTCompiledArtifact
+from harness.run.compat.inductor import AOTCompiledArtifact, run_and_see_if_interpreted, while_lowering
 from harness.run.compat.ops import is_random, is_view, op_name
 from harness.run.heartbeat import beat
 from harness.run.marks import canonical
-from harness.run.tracer import Executed, Key, Tracer
+from harness.run.tracer import Executed, Key, Sample, Tracer
 
 
-@dataclass(frozen=True)
-class GraphOp:
+class GraphOp(NamedTuple):
     """An op that a graph ran."""
 
+    order: int
     key: Key
     graph: int
     nodes: tuple[int, ...]  # with no pass: the op's node, after those of the higher-order ops round it
@@ -47,6 +47,8 @@ class GraphOp:
 @dataclass
 class RunLog:
     ops: list[GraphOp] = field(default_factory=list)
+    samples: dict[int, Sample] = field(default_factory=dict)
+    saved: list[tuple[int, int]] = field(default_factory=list)  # bits and bytes of what forwards made for backwards
     peak_bytes: int = 0
 
 
@@ -115,12 +117,15 @@ class Recorder:
         self.constants: list[torch.Tensor] = []
         self.probe: Callable[[WatchedRegion, tuple[Any, ...]], None] | None = None
         self._tracer: Tracer | None = None
+        self._saved: dict[int, tuple[int, int]] = {}
+        self._made_by_forwards: set[tuple[int, int]] = set()
+        self._inspected: set[tuple[int, int]] = set()  # regions whose compiled form has been watched running
         self._graph = 0
         self._nodes: list[int] = []
         self._regions: list[int] = []
 
     @contextlib.contextmanager
-    def logging(self) -> Iterator[RunLog]:
+    def logging(self, other_branches: bool = False) -> Iterator[RunLog]:
         log = RunLog()
 
         def add(executed: Executed) -> None:
@@ -129,13 +134,17 @@ class Recorder:
             contiguous = all(each.layout == torch.strided and each.is_contiguous() for each in executed.results)
             # Even with no pass a region may run: in a body that the backward shares with the compiled forward.
             nodes = () if self._regions else tuple(self._nodes)
-            log.ops.append(GraphOp(executed.key, self._graph, nodes, region, view, random, contiguous))
+            log.ops.append(GraphOp(len(log.ops), executed.key, self._graph, nodes, region, view, random, contiguous))
 
         self._tracer = tracer = Tracer(add)
+        tracer.other_branches = other_branches
+        log.samples = tracer.samples
+        self._saved = {}
         try:
             yield log
         finally:
             self._tracer = None
+            log.saved = list(self._saved.values())
             log.peak_bytes = tracer.peak_bytes
             self.boundary += tracer.allocated.values()
 
@@ -161,10 +170,21 @@ class Recorder:
             raise compiled
         Recorder.running, self._graph = self, number
         self._remember(arguments)
+        if self._tracer and self.graphs[number].role == "backward":
+            self._note_saved(self._tracer, arguments)
         with self._tracer or contextlib.nullcontext():
             results = untouched(arguments) if self.depth == Depth.TRACE else call_compiled(compiled, arguments)
         self._remember(results)
+        if self._tracer and self.graphs[number].role == "forward":
+            self._made_by_forwards = set(self._tracer.first_bits.items())
         return results
+
+    def _note_saved(self, tracer: Tracer, arguments: list[Any]) -> None:
+        for tensor in flat_tensors(arguments):
+            if tensor.layout == torch.strided and id(storage := tensor.untyped_storage()) in tracer.allocated:
+                bits = tracer.first_bits[id(storage)]
+                if (id(storage), bits) in self._made_by_forwards:
+                    self._saved[id(storage)] = bits, storage.nbytes()
 
     def run_region(self, watched: WatchedRegion, args: tuple[Any, ...]) -> Any:
         if watched.recorder is not self:  # the pass has kept it from an earlier program
@@ -177,8 +197,13 @@ class Recorder:
             self.probe(watched, args)
         self._regions.append(number)
         try:
-            compiled = self.depth == Depth.INDUCTOR and watched.compiled
-            results = (compiled or watched.stand_in)(*args)
+            if not (self.depth == Depth.INDUCTOR and watched.compiled):
+                results = watched.stand_in(*args)
+            elif watched.place in self._inspected:
+                results = watched.compiled(*args)
+            else:
+                self._inspected.add(watched.place)
+                results, region.interpreted = run_and_see_if_interpreted(watched.compiled, args)
         finally:
             self._regions.pop()
         self._remember(results)
@@ -195,7 +220,7 @@ class Recorder:
         for earlier in reversed(self.graphs[:number]):  # an earlier call of the pass may have left its own behind
             graph.default_configs.update(earlier.default_configs)
         entry, target = self.case.entry, self.case.target
-        results = []
+        results, configs = [], Configs()
 
         def watched_pass(gm: GraphModule, example_inputs: Any) -> Any:
             results.append(self.case.compiler(gm, example_inputs))
@@ -219,6 +244,7 @@ class Recorder:
                 raise
             return PassFailed(error)
         finally:
+            _note_changes(graph, configs, by_inductor=False)
             beat("tracing", patience=10)
 
     def _running_order(self, returned: GraphModule, number: int) -> list[int]:
@@ -245,15 +271,34 @@ class Recorder:
             if self.case.settings.depth == Depth.INDUCTOR:
                 beat("Inductor", patience=max(10, len(region.ops) / 40))
                 compiling.append(gm)
+                configs = Configs()
                 try:
-                    compiled = inductor(gm, example_inputs, *args, **kwargs)
+                    with _noting_lowering(region):
+                        compiled = inductor(gm, example_inputs, *args, **kwargs)
                 finally:
+                    _note_changes(graph, configs, by_inductor=True)
                     compiling.pop()
                     beat("the pass")
             graph.regions.append(region)
             return WatchedRegion(self, (number, len(graph.regions) - 1), copy.forward, compiled)
 
         return compile_region
+
+
+def _note_changes(graph: Graph, before: Configs, by_inductor: bool) -> None:
+    noted = {change.name for change in graph.configs_left_changed}
+    for name, then, now in before.changes():
+        if name not in noted:
+            graph.configs_left_changed.append(ConfigChange(name, canonical(then), canonical(now), by_inductor))
+
+
+def _noting_lowering(region: Region) -> contextlib.AbstractContextManager[Any]:
+    def look() -> None:
+        # A value that was wrong at any look stays.
+        wrong = {name: value for name, value in (region.lowered_with or {}).items() if value != region.configs[name]}
+        region.lowered_with = {**_configs(set(region.configs), {}), **wrong}
+
+    return while_lowering(look) if region.configs else contextlib.nullcontext()
 
 
 def _region_called_by(node: torch.fx.Node) -> WatchedRegion | None:

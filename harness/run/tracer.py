@@ -19,7 +19,8 @@ from harness.run.compat.ops import (
 )
 from harness.run.compat.tensors import FakeTensor, holds_values
 
-_SAMPLE = 4096  # elements of a larger tensor that stand for it
+_HASHED = 4096  # elements of a larger tensor that stand for it
+_KEPT_BYTES = 512  # from each end of those, to tell whether two values are nearly equal
 
 
 class Key(NamedTuple):
@@ -30,6 +31,12 @@ class Key(NamedTuple):
     results: tuple[int, ...]
 
 
+class Sample(NamedTuple):
+    shape: torch.Size
+    dtype: torch.dtype
+    data: bytes
+
+
 class Executed(NamedTuple):
     op: Any
     key: Key
@@ -38,27 +45,19 @@ class Executed(NamedTuple):
     writes: list[torch.Tensor]
 
 
-def fingerprint(tensor: torch.Tensor) -> int:
-    if not holds_values(tensor):
-        return hash((tensor.shape, tensor.dtype))
-    sample = tensor
-    if tensor.numel() > _SAMPLE:
-        sample = tensor.detach().reshape(-1)[:: tensor.numel() // _SAMPLE | 1]
-    if not (sample.is_cpu and sample.is_contiguous()):
-        sample = sample.detach().cpu().contiguous()
-    return hash((tensor.shape, tensor.dtype, ctypes.string_at(sample.data_ptr(), sample.nbytes)))
-
-
 class BodyWatchingMode(TorchDispatchMode):
     """A dispatch mode that also sees the ops in the bodies of control flow and subgraphs."""
 
     supports_higher_order_operators = True
+    other_branches = False  # each `cond` takes the branch that its predicate does not ask for
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         if types and any(issubclass(each, FakeTensor) for each in types):
             return op(*args, **kwargs)
         if isinstance(op, HigherOrderOperator) and runs_its_bodies(op):
+            if self.other_branches and op_name(op) == "cond":
+                args = (not args[0], *args[1:])
             return op(*(self._watched(each) if callable(each) else each for each in args), **kwargs)
         return self.run(op, args, kwargs)
 
@@ -74,32 +73,57 @@ class BodyWatchingMode(TorchDispatchMode):
 
 
 class Tracer(BodyWatchingMode):
-    """Reports each op to `on_op`, and counts the bytes that ops allocate and that are still alive."""
+    """Reports each op to `on_op`, and counts the bytes that ops allocate and that are still alive.
 
-    def __init__(self, on_op: Callable[[Executed], None]) -> None:
+    `on_number` gets the tensors from which an op makes a Python number.
+    """
+
+    def __init__(
+        self, on_op: Callable[[Executed], None], on_number: Callable[[list[torch.Tensor]], None] | None = None
+    ) -> None:
         super().__init__()
-        self.on_op = on_op
+        self.on_op, self.on_number = on_op, on_number
         self.live_bytes = self.peak_bytes = 0
         self.allocated: dict[int, weakref.ref[Any]] = {}
+        self.first_bits: dict[int, int] = {}  # of each allocated storage, by its id
+        self.samples: dict[int, Sample] = {}
+
+    def fingerprint(self, tensor: torch.Tensor) -> int:
+        shape, dtype = tensor.shape, tensor.dtype
+        if not holds_values(tensor):
+            return hash((shape, dtype))
+        part = tensor
+        if tensor.numel() > _HASHED:
+            part = tensor.detach().reshape(-1)[:: tensor.numel() // _HASHED | 1]
+        if not (part.is_cpu and part.is_contiguous()):
+            part = part.detach().cpu().contiguous()
+        data = ctypes.string_at(part.data_ptr(), part.nbytes)
+        bits = hash((shape, dtype, data))
+        if bits not in self.samples:
+            ends = data if len(data) <= 2 * _KEPT_BYTES else data[:_KEPT_BYTES] + data[-_KEPT_BYTES:]
+            self.samples[bits] = Sample(shape, dtype, ends)
+        return bits
 
     def run(self, op: Any, args: Any, kwargs: Any) -> Any:
         name = op_name(op)
         reads = flat_tensors([args, list(kwargs.values())])
-        before = tuple(map(fingerprint, reads))
+        before = tuple(map(self.fingerprint, reads))
         returned = op(*args, **kwargs)
         results = flat_tensors(returned)
         writes = flat_tensors(written_arguments(op, args, kwargs))
         if name.startswith(("empty", "new_empty")):
             returned.zero_()  # or the bits would differ from run to run
-        if not is_view(op) and not writes:
-            for tensor in results:
-                self._count(tensor)
         if results or writes:
-            key = Key(name.rstrip("_"), before, tuple(map(fingerprint, results or writes)))
+            key = Key(name.rstrip("_"), before, tuple(map(self.fingerprint, results or writes)))
+            if not is_view(op) and not writes:
+                for tensor, bits in zip(results, key.results):
+                    self._count(tensor, bits)
             self.on_op(Executed(op, key, reads, results, writes))
+        elif returned is not None and self.on_number:
+            self.on_number(reads)
         return returned
 
-    def _count(self, tensor: torch.Tensor) -> None:
+    def _count(self, tensor: torch.Tensor, bits: int) -> None:
         if tensor.layout != torch.strided:
             return
         storage = tensor.untyped_storage()
@@ -111,5 +135,6 @@ class Tracer(BodyWatchingMode):
 
         if identity not in self.allocated:
             self.allocated[identity] = weakref.ref(storage, freed)
+            self.first_bits[identity] = bits
             self.live_bytes += size
             self.peak_bytes = max(self.peak_bytes, self.live_bytes)

@@ -2,6 +2,7 @@
 
 import contextlib
 import faulthandler
+import functools
 import gc
 import logging
 import os
@@ -77,9 +78,9 @@ def _warm_up(depth: str, first: bool) -> None:
 
     gc.disable()
     with contextlib.suppress(Exception):  # whatever is wrong, the first real case will say it
-        examine(Job(_WARM_UP, Flags(depth=depth, partitioner="min_cut")))
+        examine(Job(_WARM_UP, Flags(depth=depth, partitioner="min_cut"), ways=()))
         if first:
-            examine(Job(_WARM_UP, Flags(depth=Depth.PARTITION, entry="make_fx")))
+            examine(Job(_WARM_UP, Flags(depth=Depth.PARTITION, entry="make_fx"), ways=()))
     reset_compiler()
     gc.freeze()  # so that collections in the workers neither visit nor copy these pages
     gc.enable()
@@ -137,12 +138,12 @@ def examine_each(jobs: list[Job]) -> Iterator[tuple[int, Verdict | UsageError]]:
     from harness.examine import examine
 
     for number, job in enumerate(jobs):
-        yield number, _outcome(lambda job=job: examine(job))  # type: ignore[misc]
+        yield number, _outcome(functools.partial(examine, job))
 
 
 def examine_together(jobs: list[Job]) -> Iterator[tuple[int, Verdict | UsageError]]:
     """As `examine_each`, but the C++ kernels of all the jobs are built at once."""
-    from harness.examine import conclude
+    from harness.examine import judge_plain_calls, with_other_ways
     from harness.run.case import loaded
     from harness.run.compat.dynamo import reset_compiler
     from harness.run.kernels import KernelBatch
@@ -161,8 +162,13 @@ def examine_together(jobs: list[Job]) -> Iterator[tuple[int, Verdict | UsageErro
         heartbeat.beat("the C++ compiler", patience=10 + len(jobs))
         kernels.build()
         # A case that Inductor refused is traced again, which resets the compiler, so those come last.
+        judged = {}
         for number in sorted(observers, key=lambda each: bool(observers[each].inductor_failure)):
-            yield number, _outcome(lambda number=number: conclude(observers[number]))  # type: ignore[misc]
+            judged[number] = _outcome(functools.partial(judge_plain_calls, observers[number]))
+        for number, outcome in judged.items():  # the other ways of calling reset it too
+            if not isinstance(outcome, UsageError):
+                outcome = _outcome(functools.partial(with_other_ways, outcome[0], observers[number].case, outcome[1]))
+            yield number, outcome
 
 
 def settings_of(job: Job) -> Iterator[Settings | UsageError]:

@@ -1,5 +1,7 @@
 """Autograd's nodes and checkpointing."""
 
+import contextlib
+from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
@@ -26,3 +28,14 @@ def checkpoint_role(frame: FrameType) -> str | None:
         "__torch_dispatch__": "policy",
     }
     return roles.get(frame.f_code.co_name)
+
+
+@contextlib.contextmanager
+def without_autocast_cache() -> Iterator[None]:
+    """As in tracing, a weight is then cast again for each op that reads it."""
+    before = torch.is_autocast_cache_enabled()
+    torch.set_autocast_cache_enabled(False)
+    try:
+        yield
+    finally:
+        torch.set_autocast_cache_enabled(before)

@@ -1,7 +1,10 @@
 """Torch's config modules."""
 
 import contextlib
+import functools
 import importlib
+import itertools
+import operator
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -18,26 +21,48 @@ inductor_config: Any = torch._inductor.config
 def configured(config: Mapping[str, Any]) -> Iterator[None]:
     """Apply dotted config names. Whatever the body changes in torch's compiler configs is undone too."""
     with contextlib.ExitStack() as stack:
-        for module in (inductor_config, torch._functorch.config, torch._dynamo.config):
-            stack.callback(_restorer(module))
+        stack.callback(Configs().restore)
         for name, value in config.items():
             module, key = split_config_name(name)
             stack.enter_context(module.patch({key: value}))
         yield
 
 
-def _restorer(module: Any) -> Callable[[], None]:
-    def override(entry: Any) -> Any:
-        return entry.user_override.get() if hasattr(entry.user_override, "get") else entry.user_override
+class Configs:
+    """Torch's compiler configs as they are now."""
 
-    before = [(name, entry, override(entry)) for name, entry in module._config.items()]
+    def __init__(self) -> None:
+        self._values = [read() for read in _readers()]
 
-    def restore() -> None:
-        for name, entry, value in before:
-            if override(entry) is not value and entry.alias is None:
-                setattr(module, name, value)
+    def _set_since(self) -> Iterator[tuple[Any, str, Any]]:
+        now = [read() for read in _readers()]
+        for at in itertools.compress(itertools.count(), map(operator.is_not, now, self._values)):
+            yield *_entries()[at], self._values[at]
 
-    return restore
+    def restore(self) -> None:
+        for module, name, before in self._set_since():
+            setattr(module, name, before)
+
+    def changes(self) -> Iterator[tuple[str, Any, Any]]:
+        """Each dotted name with its value then and now. A patch that has ended sets the old value, and is none."""
+        for module, name, before in self._set_since():
+            now = getattr(module, name)
+            with module.patch({name: before}):
+                then = getattr(module, name)
+            if then != now:
+                yield f"{module.__name__}.{name}", then, now
+
+
+@functools.cache
+def _entries() -> list[tuple[Any, str]]:
+    modules: list[Any] = [inductor_config, torch._functorch.config, torch._dynamo.config]
+    return [(module, name) for module in modules for name, entry in module._config.items() if entry.alias is None]
+
+
+@functools.cache
+def _readers() -> list[Callable[[], Any]]:
+    """For what was last set, which is much quicker than asking the module."""
+    return [module._config[name].user_override.get for module, name in _entries()]
 
 
 def split_config_name(name: str) -> tuple[Any, str]:

@@ -14,11 +14,11 @@ from torch.nn.attention import flex_attention
 
 
 @contextlib.contextmanager
-def plain_control_flow(used: set[str], plain_flex: bool) -> Iterator[None]:
+def plain_control_flow(used: set[str], plain_flex: bool, other_branches: bool = False) -> Iterator[None]:
     """Run cond, while_loop and scan as the Python that they stand for. Torch's eager versions trace."""
 
     def cond(_: Any, predicate: Any, then: Any, otherwise: Any, operands: Any, **__: Any) -> Any:
-        return (then if predicate else otherwise)(*operands)
+        return (then if bool(predicate) != other_branches else otherwise)(*operands)
 
     def while_loop(_: Any, test: Any, body: Any, carried: Any, extra: Any, **__: Any) -> Any:
         first = carried

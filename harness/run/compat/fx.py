@@ -1,16 +1,11 @@
-"""Annotations, graph modules, and the conventions for calling what a pass returns."""
+"""Graph modules, and the conventions for calling what a pass returns."""
 
 from typing import Any
 
 import torch
-import torch.fx.traceback
 from torch.fx._lazy_graph_module import _LazyGraphModule as LazyGraphModule
 
 __all__ = ["LazyGraphModule"]
-
-
-def current_annotations() -> dict[str, Any]:
-    return torch.fx.traceback.get_current_meta().get("custom") or {}
 
 
 def is_boxed(compiled: Any) -> bool:

@@ -1,13 +1,20 @@
-"""Inductor's artifacts and its C++ builder."""
+"""Inductor's artifacts, its lowering and its C++ builder."""
 
+import contextlib
 import ctypes
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
+from types import FrameType
 from typing import Any, ClassVar
+from unittest import mock
 
 from torch._inductor import codecache
+from torch._inductor.graph import GraphLowering
 from torch._inductor.standalone_compile import AOTCompiledArtifact
+from torch._ops import OpOverload
 
 from harness.core.errors import UsageError
+from harness.run.compat.ops import is_view
 
 __all__ = ["AOTCompiledArtifact", "codecache"]
 
@@ -34,3 +41,40 @@ def shared_library_builder() -> Callable[[str], ctypes.CDLL]:
             return ctypes.CDLL(path)
 
     return Library.load
+
+
+@contextlib.contextmanager
+def while_lowering(look: Callable[[], None]) -> Iterator[None]:
+    """`look` is called as Inductor starts to lower a graph, and again as it starts to generate its code."""
+
+    def looking(method: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            look()
+            return method(*args, **kwargs)
+
+        return call
+
+    with (
+        mock.patch.object(GraphLowering, "run", looking(GraphLowering.run)),
+        mock.patch.object(GraphLowering, "codegen", looking(GraphLowering.codegen)),
+    ):
+        yield
+
+
+def run_and_see_if_interpreted(compiled: Callable[..., Any], args: tuple[Any, ...]) -> tuple[Any, bool]:
+    """The results, and whether ops that compute were called from anywhere but the code that Inductor generated."""
+    generated, interpreted = [], []
+
+    def on_call(frame: FrameType, event: str, argument: Any) -> None:
+        if "assert_size_stride" in frame.f_globals and frame.f_code.co_name == "call":
+            generated.append(True)
+        elif frame.f_code is OpOverload.__call__.__code__ and not is_view(frame.f_locals["self"]):
+            interpreted.append(True)
+
+    before = sys.gettrace()
+    sys.settrace(on_call)
+    try:
+        results = compiled(*args)
+    finally:
+        sys.settrace(before)
+    return results, bool(interpreted) and not generated

@@ -1,0 +1,224 @@
+"""What depends on Inductor's own random numbers cannot equal eager, so it is tested by its properties."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+from unittest import mock
+
+import torch
+
+from harness.checks import Outcome, rule
+from harness.core.findings import Finding, Skipped
+from harness.core.names import Depth
+from harness.core.recipe import Probe
+from harness.oracle.draws import depending_on_draws
+from harness.repro.running import Run, can_have_a_gradient, tangents_for
+from harness.repro.trees import tensors_in
+from harness.run.calls import Leaves, Result
+from harness.run.observation import Observation
+from harness.run.same import first_difference
+from harness.run.trials import Trial
+
+KINDS = {
+    "not repeatable": "A compiled random op ignores the seed",
+    "stuck": "A compiled random op gives the same numbers on every call",
+    "distribution": "A compiled random op has the wrong distribution",
+    "mask": "The backward of a random op does not use the forward's numbers",
+}
+CALLS = 24
+# Of the CALLS * CALLS pairs of an eager and a compiled call. By chance that happens less than once in 1e10.
+MOST_PAIRS_IN_ONE_ORDER = 0.985
+DIRECTIONS = 5
+STEP = 1e-3
+
+
+@rule(KINDS, rank=65)
+def check(observed: Observation) -> Iterator[Outcome]:
+    names = depending_on_draws(observed)
+    if not names or not observed.runs[Depth.INDUCTOR].results:
+        return
+    first = observed.runs[Depth.INDUCTOR].results[0]
+    if name := first_difference(first.values(), observed.call(Depth.INDUCTOR, observed.eager[0].trial).values()):
+        message = f"With the same seed, {name} differs between two calls."
+        yield _finding("not repeatable", message, "the same numbers", "others", assert_repeatable)
+        return
+    eager = _consecutive_calls(observed, None, names)
+    compiled = _consecutive_calls(observed, Depth.INDUCTOR, names)
+    findings = itertools.chain(_stuck(eager, compiled), _distribution(eager, compiled), _mask(observed, names))
+    yield from itertools.islice(findings, 1)
+
+
+def _finding(kind: str, message: str, expected: str, got: str, probe: Any, **arguments: Any) -> Finding:
+    finding = Finding("random", kind, Depth.INDUCTOR, message, expected, got)
+    finding.probe = replace(Probe.of(probe, **arguments), same_inputs=True)
+    return finding
+
+
+Summaries = dict[str, list[float]]
+
+
+def _consecutive_calls(observed: Observation, depth: Depth | None, names: set[str]) -> Summaries:
+    """On the same inputs, with the generator left to run on."""
+    summaries: Summaries = {}
+    result = observed.eager[0].result
+    for _ in range(CALLS):
+        result = observed.call(depth, replace(observed.eager[0].trial, random_state=result.random_state))
+        tensors = {name: each for name, each in result.values().items() if name in names and torch.is_tensor(each)}
+        for label, number in summarise(tensors).items():
+            summaries.setdefault(label, []).append(number)
+    return summaries
+
+
+def summarise(tensors: dict[Any, torch.Tensor]) -> dict[str, float]:
+    """A few numbers for each tensor, and one for how it goes together with the one before."""
+    numbers, earlier = {}, torch.empty(0)
+    for name, tensor in tensors.items():
+        values = tensor.detach().real.flatten().cpu().double().nan_to_num(0, 0, 0)
+        numbers[f"the checksum of {name}"] = values @ torch.linspace(1, 2, len(values), dtype=torch.float64).cpu()
+        numbers[f"the mean of {name}"] = values.mean()
+        numbers[f"the magnitude of {name}"] = values.abs().mean()
+        numbers[f"the spread of {name}"] = (values - values.mean()).square().mean().sqrt()
+        numbers[f"the share of zeros in {name}"] = (values == 0).double().mean()
+        if earlier.shape == values.shape:
+            numbers[f"the distance to the result before of {name}"] = (values - earlier).abs().mean()
+        earlier = values
+    return {label: float(number.nan_to_num()) for label, number in numbers.items()}
+
+
+def _stuck(eager: Summaries, compiled: Summaries) -> Iterator[Finding]:
+    for label, numbers in eager.items():
+        if label.startswith("the checksum") and label in compiled and _varies(label, eager):
+            ours, theirs = len(set(numbers)), len(set(compiled[label]))
+            if ours >= CALLS - 2 and theirs <= CALLS // 4:
+                message = f"Calls in a row repeat their random numbers in {label.removeprefix('the checksum of ')}."
+                expected = f"about {ours} different results in {CALLS} calls, as in eager"
+                yield _finding("stuck", message, expected, str(theirs), assert_new_numbers, calls=CALLS)
+
+
+def _varies(checksum: str, eager: Summaries) -> bool:
+    """By more than rounding, which is all that varies in a sum of shuffled numbers."""
+    numbers = eager[checksum]
+    return max(numbers) - min(numbers) > 0.05 * max(eager[checksum.replace("checksum", "magnitude")])
+
+
+def _distribution(eager: Summaries, compiled: Summaries) -> Iterator[Finding]:
+    for label, numbers in eager.items():
+        if not label.startswith("the checksum") and label in compiled:
+            ours, theirs = torch.tensor(numbers), torch.tensor(compiled[label])
+            name = label.rpartition(" of ")[2] if "gradient" not in label else label[label.index("gradient") :]
+            scale = 1.0 if "zeros" in label else max(eager.get(f"the magnitude of {name}", numbers))
+            if lie_apart(ours, theirs, scale):
+                expected = f"{ours.min():.4g} to {ours.max():.4g}, as in eager"
+                got = f"{theirs.min():.4g} to {theirs.max():.4g}"
+                message = f"Over {CALLS} calls, {label} is not eager's."
+                yield _finding("distribution", message, expected, got, assert_same_distribution, calls=CALLS)
+
+
+def lie_apart(first: torch.Tensor, second: torch.Tensor, scale: float) -> bool:
+    """A rank test, which assumes nothing of the distribution. A difference that rounding could make is none."""
+    rounding = 0.02 * abs(scale)
+    gaps = first[:, None] - second[None, :]
+    in_one_order = max((gaps > rounding).double().mean().item(), (gaps < -rounding).double().mean().item())
+    return in_one_order > MOST_PAIRS_IN_ONE_ORDER
+
+
+def _mask(observed: Observation, names: set[str]) -> Iterator[Finding | Skipped]:
+    """With its draws fixed the forward is an ordinary function, and the gradient must be that function's slope."""
+    first = observed.eager[0].result
+    leaves = {name: each for name, each in first.gradients.items() if name in names and each is not None}
+    if not leaves:
+        return
+    outputs = [each for each in first.outputs.values() if can_have_a_gradient(each)]
+    if any(each.dtype not in (torch.float32, torch.float64) for each in (*leaves.values(), *outputs)):
+        yield Skipped("random", "the backward's use of the forward's draws is not tested in low precision.")
+        return
+    try:
+        errors = sorted(_slope_errors(observed, Depth.INDUCTOR, leaves))
+        if not errors[1] > 0.03:
+            return
+        usual = max(_slope_errors(observed, None, leaves))
+    except RuntimeError:  # an input whose elements overlap cannot be nudged
+        usual, errors = torch.inf, [0.0, 0.0]
+    if errors[1] > 6 * usual:
+        message = "The gradients are not the slope of the forward that was run."
+        expected, got = f"an error of about {usual:.2g}, as in eager", f"{errors[1]:.2g}"
+        yield _finding("mask", message, expected, got, assert_gradient_is_the_slope, limit=round(errors[1] / 3, 4))
+    else:
+        yield Skipped("random", "the backward's use of the forward's draws is not tested: the case is not smooth.")
+
+
+def _slope_errors(observed: Observation, depth: Depth | None, leaves: Leaves) -> Iterator[float]:
+    """Along random directions, each with other draws, as a share of the gradient's length."""
+    trial, result = observed.eager[0].trial, observed.eager[0].result
+    for seed in range(DIRECTIONS):
+        trial = replace(trial, random_state=result.random_state)
+        result = observed.call(depth, trial)
+        direction = dict(zip(leaves, tangents_for(list(leaves.values()), seed + 1)))
+        losses = []
+        for step in (STEP, -STEP):
+            nudges = {name: step * each for name, each in direction.items()}
+            losses.append(_loss(observed.call(depth, replace(trial, nudges=nudges)), trial))
+        gradients = [result.gradients[name].to_dense().double() for name in leaves]
+        claimed = sum(float((gradient * each).sum()) for gradient, each in zip(gradients, direction.values()))
+        length = sum(float(gradient.square().sum()) for gradient in gradients) ** 0.5
+        yield abs((losses[0] - losses[1]) / (2 * STEP) - claimed) / max(length, 1e-6)
+
+
+def _loss(result: Result, trial: Trial) -> float:
+    outputs = [each for each in result.outputs.values() if can_have_a_gradient(each)]
+    return weighted_sum(outputs, trial.seed) * (2 if trial.manner else 1)
+
+
+def weighted_sum(outputs: list[torch.Tensor], seed: int) -> float:
+    """The loss whose gradient the backward computes."""
+    pairs = zip(outputs, tangents_for(outputs, seed))
+    return sum(float((output.detach().double() * tangent).sum()) for output, tangent in pairs)
+
+
+def results_of(run: Run, seed: int) -> dict[int, torch.Tensor]:
+    results = run(seed)
+    return dict(enumerate(tensors_in([results["outputs"], results.get("gradients")])))
+
+
+def assert_repeatable(compiled: Run) -> None:
+    torch.testing.assert_close(results_of(compiled, 0), results_of(compiled, 0), rtol=0, atol=0, equal_nan=True)
+
+
+def summaries_of(run: Run, calls: int) -> dict[str, torch.Tensor]:
+    with mock.patch.object(torch, "manual_seed"):  # the generator runs on from call to call
+        summaries = [summarise(results_of(run, 0)) for _ in range(calls)]
+    return {label: torch.tensor([each[label] for each in summaries]) for label in summaries[0]}
+
+
+def assert_new_numbers(baseline: Run, compiled: Run, calls: int) -> None:
+    expected, got = summaries_of(baseline, calls), summaries_of(compiled, calls)
+    for label in expected:
+        if label.startswith("the checksum") and len(expected[label].unique()) > calls * 0.75:
+            assert len(got[label].unique()) > calls / 4, f"expected {label} to vary, got {got[label]}"
+
+
+def assert_same_distribution(baseline: Run, compiled: Run, calls: int) -> None:
+    expected, got = summaries_of(baseline, calls), summaries_of(compiled, calls)
+    for label in expected:
+        if not label.startswith("the checksum"):
+            apart = lie_apart(expected[label], got[label], scale=float(expected[label].abs().max()))
+            assert not apart, f"expected {label} like {expected[label]}, got {got[label]}"
+
+
+def assert_gradient_is_the_slope(compiled: Run, state: Sequence[torch.Tensor], limit: float) -> None:
+    errors = []
+    for seed in range(DIRECTIONS):
+        results = compiled(seed)
+        leaves = [tensor for tensor in (*tensors_in(results["inputs"]), *state) if tensor.requires_grad]
+        pairs = [(leaf, gradient) for leaf, gradient in zip(leaves, results["gradients"]) if gradient is not None]
+        direction = [torch.randn_like(leaf) for leaf, _ in pairs]
+        losses = []
+        for step in (STEP, -2 * STEP):
+            for (leaf, _), each in zip(pairs, direction):
+                leaf.data += step * each
+            losses.append(weighted_sum(list(filter(can_have_a_gradient, compiled(seed)["outputs"])), seed))
+        claimed = sum(float((gradient * each).sum()) for (_, gradient), each in zip(pairs, direction))
+        length = sum(float(gradient.square().sum()) for _, gradient in pairs) ** 0.5
+        errors.append(abs((losses[0] - losses[1]) / (2 * STEP) - claimed) / length)
+    assert sorted(errors)[2] <= limit, f"expected the gradient to be the slope, got errors of {errors}"

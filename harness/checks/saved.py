@@ -1,0 +1,84 @@
+"""The forward saves nothing for the backward that a checkpoint, or a memory budget of zero, says to recompute."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+from harness.checks import Outcome, rule
+from harness.core.findings import Finding
+from harness.core.names import Depth
+from harness.core.recipe import Probe
+from harness.core.text import op_at
+from harness.oracle.pairing import pairing_of
+from harness.repro.running import Run
+from harness.repro.trees import tensors_in
+from harness.run.compat.annotations import BUDGET_KEY
+from harness.run.eager import EagerLog, EagerOp
+from harness.run.observation import Observation
+
+KINDS = {
+    "checkpoint": "Activations inside a checkpoint are saved, and not recomputed",
+    "budget": "Activations are saved in spite of a memory budget of zero",
+}
+_BUDGET_CONFIG = "torch._functorch.config.activation_memory_budget"
+
+
+@rule(KINDS, rank=97)
+def check(observed: Observation) -> Iterator[Outcome]:
+    logged, saved = observed.logged[0], observed.traced.log.saved
+    if not saved:
+        return
+    pairing, log = pairing_of(logged), logged.eager
+    inside = _inside_checkpoints(log)
+    excess: dict[str, list[tuple[EagerOp, int]]] = {"checkpoint": [], "budget": []}
+    for bits, size in saved:
+        makers = [op for op in pairing.makers_of(bits) if not op.view]
+        if size and makers and inside.issuperset(makers):
+            excess["checkpoint"].append((makers[0], size))
+        elif size and makers and all(_has_no_budget(observed, op) for op in makers):
+            excess["budget"].append((makers[0], size))
+    total = sum(size for _, size in saved)
+    # The partitioner may keep another tensor than eager does, if that costs no more.
+    if total <= log.kept_bytes:
+        excess["checkpoint"].clear()
+    for kind, tensors in excess.items():
+        if tensors:
+            yield _finding(kind, tensors, total)
+
+
+def _inside_checkpoints(log: EagerLog) -> set[EagerOp]:
+    """The ops whose results nothing outside their block reads, and that eager has let go of by the backward."""
+    forward = [op for op in log.ops if not op.backward]
+    inside = {op for op in forward if op.block is not None and not (op.kept or op.random)}
+    for op in forward:
+        inside.difference_update(source for source in op.sources if source.block != op.block or op.random)
+    return inside
+
+
+def _has_no_budget(observed: Observation, op: EagerOp) -> bool:
+    if observed.settings.partitioner != "min_cut" or op.backward or op.checkpointed or op.random:
+        return False
+    usual = observed.settings.config.get(_BUDGET_CONFIG, 1.0)
+    # With a graph break, one graph's output is the next one's input, which that one may save.
+    return float((op.marks or {}).get(BUDGET_KEY, usual)) == 0 and not observed.graph_breaks
+
+
+def _finding(kind: str, tensors: list[tuple[EagerOp, int]], total: int) -> Finding:
+    op, excess = tensors[0][0], sum(size for _, size in tensors)
+    reason = "it is inside a checkpoint" if kind == "checkpoint" else "the memory budget is zero"
+    message = f"The result of {op_at(op.key.name, op.line)} is saved for the backward, though {reason}."
+    finding = Finding("saved", kind, Depth.TRACE, message, f"at most {total - excess} bytes saved", f"{total} bytes")
+    finding.probe = Probe.of(assert_saved_bytes, backward=False, below=total)
+    return finding
+
+
+def assert_saved_bytes(compiled: Run, state: Any, below: int) -> None:
+    saved: list[torch.Tensor] = []
+    compiled(0)
+    with torch.autograd.graph.saved_tensors_hooks(saved.append, lambda nothing: nothing):
+        results = compiled(0)
+    sizes = {tensor.untyped_storage().data_ptr(): tensor.untyped_storage().nbytes() for tensor in saved}
+    for tensor in tensors_in([results["inputs"], state]):
+        sizes.pop(tensor.untyped_storage().data_ptr(), None)
+    assert sum(sizes.values()) < below, f"expected fewer than {below} bytes of activations, got {list(sizes.values())}"

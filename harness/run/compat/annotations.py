@@ -1,0 +1,102 @@
+"""Following `annotate` without trusting what torch makes of it."""
+
+import contextlib
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from types import FrameType
+from typing import Any
+from unittest import mock
+
+import torch
+import torch.fx.traceback
+
+from harness.run.frames import is_users
+
+BUDGET_KEY = "_region_activation_memory_budget"
+
+
+def current_annotations() -> dict[str, Any]:
+    """Torch's own view, which is under test."""
+    return dict(torch.fx.traceback.get_current_meta().get("custom") or {})
+
+
+def set_annotations(annotations: dict[str, Any]) -> None:
+    meta = torch.fx.traceback.get_current_meta()
+    meta.pop("custom", None)
+    if annotations:
+        meta["custom"] = annotations
+
+
+@dataclass(frozen=True)
+class _Open:
+    annotations: dict[str, Any]
+    in_a_body: bool  # of a higher-order op
+
+
+class OpenMarks:
+    """The marks that this thread has opened, and not yet closed."""
+
+    def __init__(self) -> None:
+        self._thread = threading.get_ident()
+        # Marks that are open already are the caller's, unless another thread could have opened them.
+        self._open = [] if _other_threads_run_users_code() else [_Open(current_annotations(), False)]
+
+    def now(self, round_bodies_only: bool = False) -> dict[str, Any]:
+        merged: dict[str, Any] = {}
+        for each in self._open:
+            if not (round_bodies_only and each.in_a_body):
+                merged.update(each.annotations)
+        return merged
+
+    @contextlib.contextmanager
+    def following(self) -> Iterator[None]:
+        # Users import `annotate` by name, so the generator inside it is replaced, and not the name.
+        (cell,) = torch.fx.traceback.annotate.__closure__  # type: ignore[misc]
+        theirs = cell.cell_contents
+
+        def annotate(annotation_dict: dict[str, Any]) -> Iterator[None]:
+            if threading.get_ident() != self._thread:
+                yield from theirs(annotation_dict)
+                return
+            entry = _Open(dict(annotation_dict), _in_a_body(sys._getframe()))
+            self._open.append(entry)
+            try:
+                yield from theirs(annotation_dict)
+            finally:
+                self._open = [each for each in self._open if each is not entry]
+
+        cell.cell_contents = annotate
+        try:
+            yield
+        finally:
+            cell.cell_contents = theirs
+
+
+def _stack(frame: FrameType | None) -> Iterator[FrameType]:
+    while frame:
+        yield frame
+        frame = frame.f_back
+
+
+def _in_a_body(frame: FrameType) -> bool:
+    return any("_higher_order_ops" in each.f_code.co_filename for each in _stack(frame))
+
+
+def _other_threads_run_users_code() -> bool:
+    others = [frame for thread, frame in sys._current_frames().items() if thread != threading.get_ident()]
+    files = {each.f_code.co_filename for frame in others for each in _stack(frame)}
+    return any(is_users(name) and "-packages" not in name for name in files)
+
+
+def pretending_to_compile(to_the_user: bool) -> contextlib.AbstractContextManager[Any]:
+    """A memory budget refuses to be set in eager, and users guard marks with `is_compiling()`."""
+    really: Callable[[], bool] = torch.compiler.is_compiling
+
+    def is_compiling() -> bool:
+        code = sys._getframe(1).f_code
+        asks_for_a_budget = code.co_name == "region_activation_memory_budget"
+        return asks_for_a_budget or (to_the_user and is_users(code.co_filename)) or really()
+
+    return mock.patch.object(torch.compiler, "is_compiling", is_compiling)

@@ -1,0 +1,47 @@
+"""The ways of calling that need a compile of their own, which must leave the plain run's graphs alone."""
+
+from dataclasses import dataclass
+
+import torch
+
+from harness.core.names import Depth, Manner, Way
+from harness.run.observation import Observation
+from harness.run.trials import Trial
+
+_LEAST_FOR_THREADS = 1024  # elements; Inductor gives a smaller loop to one thread
+
+
+@dataclass(frozen=True)
+class OtherWay:
+    trials: list[Trial]
+    threads: int | None = None
+
+    def __str__(self) -> str:
+        words = [str(trial) for trial in self.trials if str(trial)]
+        return f"on {self.threads} threads" if self.threads else ", then ".join(words)
+
+
+def other_ways(plain: Observation, ways: tuple[Way, ...]) -> dict[Way, OtherWay]:
+    """Those that can differ from the plain run."""
+    found = {}
+    training, entry = bool(plain.eager[0].result.differentiable), plain.entry
+    if Way.AGAIN in ways:
+        twice = training and not entry.whole_step
+        trials = [Trial(manner=Manner.BACKWARD_TWICE if twice else Manner.PLAIN)]
+        if entry.guards_sizes and not plain.settings.dynamic and not plain.sizes_vary:
+            trials.append(Trial(1, grow=True))
+        if twice or len(trials) > 1:
+            found[Way.AGAIN] = OtherWay(trials)
+    if Way.WITHOUT_GRADIENTS in ways and entry.guards_sizes:
+        manners = [Manner.NO_GRAD, Manner.INFERENCE_MODE] if training else [Manner.INFERENCE_MODE]
+        found[Way.WITHOUT_GRADIENTS] = OtherWay([Trial(seed, manner=each) for seed, each in enumerate(manners)])
+    if Way.TWO_THREADS in ways and _has_parallel_kernels(plain) and torch.get_num_threads() == 1:
+        found[Way.TWO_THREADS] = OtherWay([Trial()], threads=2)
+    return found
+
+
+def _has_parallel_kernels(plain: Observation) -> bool:
+    if plain.settings.depth != Depth.INDUCTOR or plain.settings.device != "cpu":
+        return False
+    sizes = (sample.shape.numel() for sample in plain.traced.log.samples.values())
+    return any(graph.regions for graph in plain.graphs) and max(sizes, default=0) >= _LEAST_FOR_THREADS
