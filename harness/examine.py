@@ -58,12 +58,16 @@ def judge_plain_calls(observer: Observer) -> tuple[Verdict, dict[Way, OtherWay]]
 
 def with_other_ways(verdict: Verdict, case: Case, ways: dict[Way, OtherWay]) -> Verdict:
     """Each gets a compile of its own. One that has findings lends the verdict those, and what explains them."""
-    for way, calls in ways.items():
+    for at, (way, calls) in enumerate(ways.items()):
         if verdict.findings:
-            verdict.notes.append(str(Skipped("calls", f"none was made {calls}, because others fail already.")))
-            continue
+            left = "; ".join(map(str, list(ways.values())[at:]))
+            verdict.notes.append(str(Skipped("calls", f"because others fail already, none was made {left}.")))
+            break
+        settings = dataclasses.replace(case.settings, config={**calls.config, **case.settings.config})
         try:
-            other = examine_case(dataclasses.replace(case, ways=(), threads=calls.threads), calls.trials)
+            other = examine_case(
+                dataclasses.replace(case, settings=settings, ways=(), threads=calls.threads), calls.trials
+            )
         except UsageError as error:
             verdict.notes.append(str(Skipped("calls", f"none was made {calls}. {error}")))
             continue
@@ -73,6 +77,7 @@ def with_other_ways(verdict: Verdict, case: Case, ways: dict[Way, OtherWay]) -> 
             finding.message = f"Called {calls}: {finding.message}"
         if other.findings:
             verdict.findings, verdict.traits, verdict.recipe = other.findings, other.traits, other.recipe
+            verdict.settings = settings
     return verdict
 
 

@@ -5,6 +5,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
 import torch
 
@@ -18,12 +19,15 @@ from harness.core.settings import COMPILE_KEY
 from harness.core.text import plural
 from harness.core.traits import Trait, those_that_hold
 from harness.oracle.annotations import probe_for_marks, show
+from harness.oracle.bound import as_float64
 from harness.oracle.compare import one_of_each
 from harness.oracle.pairing import BOOKKEEPING, Pairing, Twins, pairing_of
-from harness.repro.running import Run
+from harness.repro.running import Run, can_have_a_gradient
+from harness.run.compat.annotations import BUDGET_KEY
 from harness.run.eager import SUM_OF_GRADIENTS, EagerOp
 from harness.run.observation import LoggedCall, Observation
 from harness.run.recorder import GraphOp
+from harness.run.same import identical
 
 KINDS = {
     "wrong": "A traced node has other annotations than the op that it stands for",
@@ -48,9 +52,7 @@ def check(observed: Observation) -> Iterator[Outcome]:
             judge = _Judge(observed, logged, keys, sure)
             findings += judge.findings()
             for op in judge.unlinked[:1]:
-                yield Note(
-                    f"The backward of a marked write in place ({op.origin}) is not compiled: torch leaves it out."
-                )
+                yield Note(f"Torch does not compile the backward of a marked write in place ({op.origin}).")
         findings += _outside_graphs(observed)
     yield from one_of_each(findings)
     yield from _left_open(observed)
@@ -63,6 +65,8 @@ class _Judge:
     def __init__(self, observed: Observation, logged: LoggedCall, keys: set[str], sure: dict[Place, bool]) -> None:
         self.observed, self.logged, self.keys, self.sure = observed, logged, keys, sure
         self.pairing: Pairing = pairing_of(logged)
+        self._diverges = _computes_something_else(observed)
+        self._recomputed = {op.key for op in logged.eager.ops if op.recomputed}
         self.unlinked: list[EagerOp] = []  # backward ops of marked writes, whose nodes have no marks
 
     def findings(self) -> Iterator[Finding]:
@@ -83,7 +87,7 @@ class _Judge:
     def _judge_node(self, ran: GraphOp) -> Iterator[Finding]:
         origin = self.pairing.origin(ran)
         candidates = origin.twins + origin.others
-        allowed = self._allowed(ran, candidates)
+        allowed = self._allowed(ran, candidates) if origin.twins or not self._diverges else None
         marks = self._carried(ran)
         for index in ran.nodes:
             self.sure[ran.graph, index] = self.sure.get((ran.graph, index), False) or (
@@ -91,17 +95,20 @@ class _Judge:
             )
         if allowed is None:
             return
+        if len(ran.nodes) > 1 and (outer := list(self._judge_higher_order_op(ran, candidates))):
+            yield from outer
+            return
         if not marks and self._is_a_replayed_output(ran, candidates):
             return
+        if not marks and not origin.twins and ran.key.name == "add" and any(op.backward for op in candidates):
+            return  # a sum of gradients inside a formula that tracing has put in an op's place
         if not marks:
             self.unlinked += [op for op in origin.twins if op.unlinked and COMPILE_KEY in op.either[-1]]
         if marks not in allowed:
             # Of several twins, the one to name is one that no node has the marks of.
             served = [self._carried(each) for each in self.pairing.traced_twins(ran)]
-            op = next((op for op in candidates if op.marks not in served), candidates[0])
+            op = next((op for op in origin.twins if op.marks not in served), candidates[0])
             yield self._finding("wrong", op, ran, marks, rewritten=not origin.twins)
-        elif len(ran.nodes) > 1:
-            yield from self._judge_higher_order_op(ran, candidates)
 
     def _is_a_replayed_output(self, ran: GraphOp, candidates: list[EagerOp]) -> bool:
         """A returned view of written memory is made again after the program's end, where no mark is in force."""
@@ -182,14 +189,30 @@ class _Judge:
                 Trait.BACKWARD: op.backward,
                 Trait.VIEW: ran.view,
                 Trait.CHECKPOINTED: op.checkpointed,
-                Trait.RECOMPUTED: any(each.recomputed and each.key == op.key for each in log.ops),
+                Trait.RECOMPUTED: any(each.key in self._recomputed for each in (op, *self.pairing.origin(ran).others)),
                 Trait.UNMARKED: not marks,
                 Trait.NO_SEQ_NR: not node.numbered,
                 Trait.SUM_OF_GRADIENTS: op.origin == SUM_OF_GRADIENTS,
                 Trait.MARKS_MISSING: marks.items() < wanted.items(),
+                Trait.BUDGET_LOST: BUDGET_KEY in wanted.keys() - marks.keys(),
                 Trait.OF_ANOTHER_THREAD: log.foreign_keys.intersection(marks),
             }
         )
+
+
+def _computes_something_else(observed: Observation) -> bool:
+    """If tracing has changed the results by far more than rounding, they no longer lead to a rewritten op's origin."""
+    traced = observed.traced.results[0].values()
+    return any(_far_apart(expected, traced.get(name)) for name, expected in observed.eager[0].result.values().items())
+
+
+def _far_apart(expected: Any, got: Any) -> bool:
+    if not (can_have_a_gradient(expected) and torch.is_tensor(got)) or got.shape != expected.shape:
+        return False
+    if identical(got, expected):
+        return False
+    expected, got = as_float64(expected).nan_to_num(0, 0, 0), as_float64(got).nan_to_num(0, 0, 0)
+    return bool((got - expected).norm() > 0.2 * expected.norm() + 1e-3)
 
 
 def _coverage(observed: Observation, sure: dict[Place, bool]) -> Iterator[Outcome]:

@@ -39,9 +39,6 @@ def check(observed: Observation) -> Iterator[Outcome]:
         elif size and makers and all(_has_no_budget(observed, op) for op in makers):
             excess["budget"].append((makers[0], size))
     total = sum(size for _, size in saved)
-    # The partitioner may keep another tensor than eager does, if that costs no more.
-    if total <= log.kept_bytes:
-        excess["checkpoint"].clear()
     for kind, tensors in excess.items():
         if tensors:
             yield _finding(kind, tensors, total)

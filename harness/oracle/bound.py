@@ -147,6 +147,7 @@ class Bound:
         self.exact: dict[str, torch.Tensor] = {}
         self.spread: dict[str, torch.Tensor] = {}
         self.eager_error: dict[str, float] = {}  # the mean over the tensor
+        self.eager_bias: dict[str, float] = {}
         self.noisy_error: dict[str, float] = {}  # the largest such mean of any noisy run
         self.noisy_bias: dict[str, float] = {}
         self.samples = -1
@@ -164,7 +165,7 @@ class Bound:
         """For the whole tensor's mean error away from zero. Eager's own error is the yardstick."""
         while self.samples < samples:
             self._sample()
-        allowed = 1.25 * self.eager_error[name] + 4 * self.noisy_bias[name]
+        allowed = 1.25 * self.eager_bias[name] + 0.5 * self.eager_error[name] + 3 * self.noisy_bias[name]
         # A constant that is rounded otherwise, or a polynomial, moves all elements alike by a rounding or two.
         # Kernels do that arithmetic in float32, so it does not show in a coarser result.
         allowed += (0.02 if in_low_precision else 3) * self.noisy_error[name]
@@ -186,6 +187,7 @@ class Bound:
             if first:
                 self.exact[name], self.spread[name] = value, distance(eager, value)
                 self.eager_error[name] = _finite_mean(self.spread[name])
+                self.eager_bias[name] = abs(bias_of(eager, value))
                 self.noisy_error[name] = self.noisy_bias[name] = 0.0
             else:
                 errors = distance(value, self.exact[name])

@@ -89,7 +89,8 @@ class Pairing:
         twins = [op for each in self._twins[ran] for op in each.eager]
         if twins and self._is_accounted_for(ran):
             return Origin(twins, [])
-        others = self._infer(ran)
+        drew_other_numbers = ran.random and not any(map(self._near.eager_values, ran.key.results))
+        others = None if drew_other_numbers else self._infer(ran)
         if others is None:
             return Origin(twins, [])
         # What computes something is no part of an op that has its own node already.
@@ -183,7 +184,8 @@ class Pairing:
 
     def _feeding(self, reader: GraphOp, bits: int, ran: GraphOp) -> Iterator[EagerOp]:
         """An op with no twin may be the start of what its reader became."""
-        if not self._twins[ran] or ran.key.name in BOOKKEEPING:
+        replayed = ran.view and any(op.view for op in self._on_the_same_memory(ran))
+        if not (self._twins[ran] or replayed) or ran.key.name in BOOKKEEPING:
             yield from (op for twins in self._twins[reader] for op in twins.eager)
 
     def _with_unpaired_ancestors(self, ops: Iterable[EagerOp]) -> set[EagerOp]:

@@ -49,6 +49,10 @@ def _of_the_eager_run(observed: Observation) -> Iterator[str]:
             Trait.REPEATS_SEVERAL_RESULTS: len(with_several_results) > len(set(with_several_results)),
             Trait.UNREAD_BERNOULLI: any(op.key.name == "bernoulli" and not op.live for op in marked),
             Trait.INPUT_NOT_FINITE: not all(as_float64(each).isfinite().all() for each in first.written.values()),
+            Trait.REBUILT_EXPANDED_VIEW: any(
+                0 in strides and any(name in names for names in first.aliases)
+                for name, strides in first.strides.items()
+            ),
             Trait.WRITES_TO_AN_INPUT: log.writes_outside,
         }
     )

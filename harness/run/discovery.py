@@ -24,6 +24,8 @@ from harness.run.state import Snapshot, State, put_back, snapshots_of
 
 _DEPTH = 4  # of attributes and items below a variable
 _WIDTH = 200  # items of one container
+# Only these can be put back without running anybody's code.
+_PLAIN_CONTAINERS = (dict, list, collections.deque, collections.OrderedDict, collections.defaultdict)
 
 
 def discover(fn: Any, inputs: Any, other_inputs: Any, call: Callable[[], object]) -> State:
@@ -51,6 +53,7 @@ class _Watcher:
         self._called = WeakIdKeyDictionary()
         self._tables: list[Snapshot] = []
         self._containers: dict[int, Snapshot] = {}
+        self._new: list[Any] = []
         self._met: set[int] = set()
         self._looked_at: set[types.CodeType] = set()
 
@@ -78,6 +81,8 @@ class _Watcher:
         if not is_users(code.co_filename):
             return
         variables = dict(frame.f_locals)
+        if code.co_name == "__init__" and "self" in variables:  # a new object has no past to go back to
+            self._new.append(variables.pop("self"))
         if code not in self._looked_at:
             self._looked_at.add(code)
             self._hold("globals()", frame.f_globals)
@@ -96,13 +101,13 @@ class _Watcher:
         if not depth or value is torch:
             return
         if isinstance(value, dict | list | collections.deque | tuple):
-            items = value.items() if isinstance(value, dict) else enumerate(value)
+            items = dict.items(value) if isinstance(value, dict) else enumerate(value)
             children = {f"{name}[{key!r}]": child for key, child in itertools.islice(items, _WIDTH)}
             container = value
         else:
             container = getattr(value, "__dict__", {})
             children = {f"{name}.{key}".lstrip("."): container[key] for key in attributes if key in container}
-        if isinstance(container, dict | list | collections.deque) and not isinstance(value, torch.nn.Module):
+        if type(container) in _PLAIN_CONTAINERS and not isinstance(value, torch.nn.Module):
             self._hold(name, container)
         for path, child in children.items():
             self.visit(path, child, attributes, depth - 1)
@@ -119,7 +124,9 @@ class _Watcher:
 
     def undo(self) -> dict[str, Any]:
         """Returns the containers that gained a tensor."""
-        written = [each for each in self._containers.values() if each.new_tensors()]
+        new = {id(vars(each)) for each in self._new if hasattr(each, "__dict__")}
+        written = [each for each in self._containers.values() if id(each.container) not in new and each.new_tensors()]
+        self._new.clear()
         for snapshot in (*written, *self._tables):
             snapshot.restore()
         for tensor, (values, version) in self._initial.items():

@@ -63,7 +63,6 @@ class EagerLog(Watcher):
         self.has_writes = False
         self.uses: set[str] = set()  # features of torch that no single op shows
         self.writes_outside = False  # to a tensor that was there before the call
-        self.kept_bytes = 0  # from the forward, when the backward begins
         self.read_by_python: list[tuple[int, EagerOp]] = []  # ops whose results became numbers, and when
         self.tracer = Tracer(self._log, self._log_number)
         self._open = OpenMarks()
@@ -113,7 +112,6 @@ class EagerLog(Watcher):
     @contextlib.contextmanager
     def backward(self, outputs: list[torch.Tensor]) -> Iterator[None]:
         if not self._in_backward:
-            self.kept_bytes = self.tracer.live_bytes
             for op in self._writers.values():
                 op.kept = True
         self._in_backward = True

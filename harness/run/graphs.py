@@ -164,5 +164,21 @@ class Replay:
         args, kwargs = torch.fx.map_arg((node.args, node.kwargs), value_of)
         if node.op == "call_method":
             return getattr(args[0], str(node.target))(*args[1:], **kwargs)
+        if op_name(node.target) == "tag_activation_checkpoint":
+            args = (_calling_forward(args[0]), *args[1:])
         target: Any = attribute(self.gm, node) if node.op == "call_module" else node.target
         return target(*args, **kwargs)
+
+
+def _calling_forward(body: GraphModule) -> GraphModule:
+    """For an op that interprets its body's graph, and so would not go through the body's Replay."""
+    graph = torch.fx.Graph()
+    inputs = [graph.placeholder(node.name) for node in body.graph.find_nodes(op="placeholder")]
+
+    def run_body(*arguments: Any) -> Any:
+        return body.forward(*arguments)
+
+    graph.output(graph.call_function(run_body, tuple(inputs)))
+    caller = LazyGraphModule({}, graph)
+    caller.meta = body.meta
+    return caller

@@ -22,7 +22,8 @@ class Snapshot:
         self._before = self._entries()
 
     def _entries(self) -> dict[Any, Any]:
-        return dict(self.container) if isinstance(self.container, dict) else dict(enumerate(self.container))
+        # What a dict really holds. A subclass may hand out something else, and that must never be written back.
+        return dict(dict.items(self.container) if isinstance(self.container, dict) else enumerate(self.container))
 
     def _new_entries(self) -> dict[Any, Any]:
         return {key: value for key, value in self._entries().items() if self._before.get(key, _ABSENT) is not value}

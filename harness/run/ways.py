@@ -1,6 +1,7 @@
 """The ways of calling that need a compile of their own, which must leave the plain run's graphs alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import torch
 
@@ -15,6 +16,7 @@ _LEAST_FOR_THREADS = 1024  # elements; Inductor gives a smaller loop to one thre
 class OtherWay:
     trials: list[Trial]
     threads: int | None = None
+    config: dict[str, Any] = field(default_factory=dict)
 
     def __str__(self) -> str:
         words = [str(trial) for trial in self.trials if str(trial)]
@@ -31,7 +33,7 @@ def other_ways(plain: Observation, ways: tuple[Way, ...]) -> dict[Way, OtherWay]
         if entry.guards_sizes and not plain.settings.dynamic and not plain.sizes_vary:
             trials.append(Trial(1, grow=True))
         if twice or len(trials) > 1:
-            found[Way.AGAIN] = OtherWay(trials)
+            found[Way.AGAIN] = OtherWay(trials, config=_for_a_second_backward(plain))
     if Way.WITHOUT_GRADIENTS in ways and entry.guards_sizes:
         manners = [Manner.NO_GRAD, Manner.INFERENCE_MODE] if training else [Manner.INFERENCE_MODE]
         found[Way.WITHOUT_GRADIENTS] = OtherWay([Trial(seed, manner=each) for seed, each in enumerate(manners)])
@@ -45,3 +47,13 @@ def _has_parallel_kernels(plain: Observation) -> bool:
         return False
     sizes = (sample.shape.numel() for sample in plain.traced.log.samples.values())
     return any(graph.regions for graph in plain.graphs) and max(sizes, default=0) >= _LEAST_FOR_THREADS
+
+
+def _for_a_second_backward(plain: Observation) -> dict[str, Any]:
+    """A backward that takes sizes is compiled with the forward, before `retain_graph` can be seen.
+
+    Torch then refuses `retain_graph`, and its message tells the user to set this config.
+    """
+    inputs = (op for graph in plain.graphs if graph.role == "backward" for op in graph.ops if op.kind == "input")
+    takes_sizes = any(op.type and not op.gives_a_tensor for op in inputs)
+    return {"torch._functorch.config.donated_buffer": False} if takes_sizes else {}

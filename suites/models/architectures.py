@@ -67,3 +67,16 @@ def pipeline():
         return {"pp_stage": number, "compile_with_inductor": {"inductor_region": number}}
 
     return scope(stage)(_gpt2(), "transformer.h.*")
+
+
+def blocks():
+    """One block of each family, with an input. Some of each is marked, so marks change along the way."""
+    layer = torch.nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)
+    mamba = transformers.MambaModel(transformers.MambaConfig(hidden_size=16, state_size=4, num_hidden_layers=1))
+    sizes = {"embedding_size": 8, "hidden_sizes": [8, 16], "depths": [1, 1]}
+    resnet = transformers.ResNetModel(transformers.ResNetConfig(**sizes, layer_type="basic"))
+    return {
+        "transformer": (scope(MARK)(layer, "linear1", "norm2"), torch.randn(2, 5, 8)),
+        "mamba": (scope(MARK)(mamba.layers[0], "mixer.*_proj"), torch.randn(2, 5, 16)),
+        "resnet": (scope(MARK)(resnet, "encoder.stages.*.layers.*.layer.0"), torch.randn(2, 3, 32, 32)),
+    }

@@ -1,5 +1,7 @@
 """Real architectures go forward and backward through each entry point, under torch's pass and ours."""
 
+from unittest import mock
+
 import pytest
 import torch
 
@@ -32,6 +34,12 @@ RUNS = [
 ]
 
 
+def plain_calls(*args, **options):
+    """Without the ways of calling that compile a model four more times."""
+    with mock.patch("harness.examine.other_ways", return_value={}):
+        return harness.check(*args, **options)
+
+
 @pytest.mark.parametrize(
     ("name", "entry", "compiler", "depth"), RUNS, ids=lambda v: {None: "torch", REFERENCE: "reference"}.get(v)
 )
@@ -41,7 +49,8 @@ def test_model(name, entry, compiler, depth, flags, tally):
     # Attention in transformers sets a context variable, which Dynamo otherwise refuses inside a checkpoint.
     config = {"torch._dynamo.config.skip_fwd_side_effects_in_bwd_under_checkpoint": True}
     model = getattr(architectures, name)()
-    report = harness.check(model, **architectures.tokens(), config=config, **options).raise_for_findings()
+    check = harness.check if depth == "inductor" else plain_calls
+    report = check(model, **architectures.tokens(), config=config, **options).raise_for_findings()
     tally.update({f"known {each.known}" for each in report.findings})
     if options["compiler"] == REFERENCE:
         assert not [each for each in report.findings if each.stage in ("pass", "inductor")], report
@@ -49,6 +58,16 @@ def test_model(name, entry, compiler, depth, flags, tally):
     if options["depth"] != "trace":
         report.expect(compiled=EXPECTED[name][0], not_compiled=EXPECTED[name][1])
         assert report.verdict.count("backward", "step")
+
+
+@pytest.mark.parametrize("name", ["transformer", "mamba", "resnet"])
+def test_nearly_every_ops_marks_are_judged(name):
+    torch.manual_seed(0)
+    model, x = architectures.blocks()[name]
+    verdict = plain_calls(model, x.requires_grad_(), depth="trace").verdict
+    marks = verdict.coverage["marks"]
+    assert verdict.holds and [graph.role for graph in verdict.graphs] == ["forward", "backward"]
+    assert marks["judged"] >= 0.95 * marks["total"] > 50
 
 
 @pytest.mark.pretrained

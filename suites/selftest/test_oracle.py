@@ -71,3 +71,13 @@ def test_a_small_fault_is_caught(x, spoil, kind):
 
 def test_none_is_not_zero():
     assert difference("gradient", None, torch.zeros(2), None).kind == "none"
+
+
+def test_a_bias_within_every_elements_bound_is_caught(x):
+    assert verdict(torch.sin, lambda t: t.sin() * (1 + 7e-7), x).kind == "bias"
+    signs = torch.randint(2, x.shape, generator=torch.Generator().manual_seed(1)) * 2 - 1
+    assert verdict(torch.sin, lambda t: t.sin() * (1 + 7e-7 * signs), x) is None
+
+
+def test_a_constant_that_is_rounded_otherwise_is_no_bias(x):
+    assert verdict(lambda t: (t * 20 / 3).exp(), lambda t: (t * (20 / 3)).exp(), x) is None

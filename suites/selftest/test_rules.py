@@ -8,6 +8,7 @@ from harness.checks import rules
 from harness.core.names import CHECKS
 from harness.core.settings import Flags, Job
 from suites.support import HOP_CASES, REGRESSIONS
+from suites.torch_faults.test_torch_faults import EXPECTED as IN_TORCH
 
 ONE_REGION = REGRESSIONS / "one_region.py"
 STRIDED = """
@@ -93,7 +94,7 @@ def test_those_cases_hold_with_a_sound_pass(case, tmp_path):
 def test_every_rule_is_shown_to_fail():
     """Against the rules that really run, so that a new file with no row here fails."""
     assert {each.name for each in rules()} == set(CHECKS)
-    assert {row[2] for row in EXPECTED} == set(CHECKS)
+    assert {row[2] for row in EXPECTED} | {rule.partition("/")[0] for rule in IN_TORCH.values()} == set(CHECKS)
 
 
 @pytest.mark.parametrize(
