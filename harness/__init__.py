@@ -4,14 +4,14 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from harness.api import Report, check, check_case
+    from harness.api import Report, antidote, check, check_case
     from harness.core.errors import UsageError
     from harness.core.findings import Finding
     from harness.generate.ops import Op
     from harness.generate.programs import programs
     from harness.program.model import Program
 
-__all__ = ["Finding", "Op", "Program", "Report", "UsageError", "check", "check_case", "programs"]
+__all__ = ["Finding", "Op", "Program", "Report", "UsageError", "antidote", "check", "check_case", "programs"]
 
 _HOMES = {
     "Finding": "core.findings",
@@ -19,6 +19,7 @@ _HOMES = {
     "Program": "program.model",
     "Report": "api",
     "UsageError": "core.errors",
+    "antidote": "api",
     "check": "api",
     "check_case": "api",
     "programs": "generate.programs",

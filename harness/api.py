@@ -1,6 +1,7 @@
 """Checking a model or a case from Python."""
 
 import atexit
+import contextlib
 import functools
 import inspect
 import os
@@ -9,11 +10,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from harness.core.errors import UsageError
+from harness.antidotes import applied
+from harness.core.errors import UsageError, nearest
 from harness.core.files import write_file
 from harness.core.findings import Coverage, Finding, Verdict
-from harness.core.names import Depth
-from harness.core.settings import TORCH_PASSES, Flags, Job, resolve
+from harness.core.settings import Flags, Job, resolve
 from harness.core.text import plural
 from harness.program.model import Program
 from harness.report import terminal
@@ -22,7 +23,6 @@ from harness.report.printout import printout, summary
 from harness.report.regions import RegionInfo, regions_of
 from harness.sandbox.sandbox import Limits, Sandbox
 from harness.triage import known as known_findings
-from harness.triage.blame import blame
 from harness.triage.judge import judge
 
 
@@ -156,21 +156,18 @@ def check(
     if not callable(fn):
         raise UsageError(f"check takes a function or an nn.Module, not {type(fn).__name__}.")
     name = compiler if compiler is None or isinstance(compiler, str) else f"{compiler.__module__}:{_name_of(compiler)}"
-    settings = resolve(
-        {"dynamic": dynamic, "config": config or {}}, Flags(name, entry, partitioner, depth, device, marking)
-    )
+    written = {"dynamic": dynamic, "config": config or {}}
+    flags = Flags(name, entry, partitioner, depth, device, marking)
     inputs = args, {**(kwargs or {}), **keyword_inputs}
+
+    def examine(job: Job) -> Verdict:
+        theirs = compiler if callable(compiler) and job.flags.compiler == name else None
+        with applied(job.antidotes):
+            case = case_of(fn, inputs, resolve(written, job.flags), theirs)
+            return examine_case(replace(case, ways=job.ways))
+
     with undisturbed():
-        case = case_of(fn, inputs, settings, compiler if callable(compiler) else None)
-        verdict = examine_case(case)
-        ways = verdict.ways
-        blame(verdict, lambda depth: examine_case(replace(case, settings=replace(settings, depth=depth), ways=ways)))
-
-        def with_torch_pass(depth: Depth) -> Verdict:
-            theirs = replace(settings, compiler=TORCH_PASSES[settings.marking], depth=depth)
-            return examine_case(replace(case_of(fn, inputs, theirs, None), ways=ways))
-
-        known_findings.recognise(verdict, known_findings.everything(), with_torch_pass)
+        verdict = judge(Job("", flags), examine, known_findings.everything())
     return Report(_name_of(fn), verdict)
 
 
@@ -191,6 +188,22 @@ def check_case(
     job = Job(case.source, flags) if isinstance(case, Program) else Job.from_file(case, flags)
     verdict = judge(job, shared_sandbox(device).examine, known_findings.everything())
     return Report("program" if isinstance(case, Program) else str(case), verdict, job.source)
+
+
+def antidote(*names: str) -> contextlib.AbstractContextManager[None]:
+    """Cure these known findings for as long as the context lasts. Compile, and run the first backward, inside it."""
+    import torch
+
+    known = {each.name: each for each in known_findings.everything()}
+    for name in names:
+        if name not in known:
+            raise UsageError(f"No known finding is named {name!r}.{nearest(name, known)}")
+        if not known[name].antidote:
+            raise UsageError(f"The known finding {name!r} has no antidote.")
+        if not known[name].antidote_for(torch.__version__):
+            shown = ", ".join(map(str, known[name].shown_on or known[name].versions))
+            raise UsageError(f"The antidote for {name!r} was shown on torch {shown}, and this is {torch.__version__}.")
+    return applied(known_findings.antidotes_of([known[name] for name in names], torch.__version__))
 
 
 def shared_sandbox(device: str | None = None) -> Sandbox:

@@ -4,6 +4,7 @@ import dataclasses
 
 import torch
 
+from harness.antidotes import applied
 from harness.checks import rules
 from harness.core.errors import UsageError
 from harness.core.findings import Finding, Judged, Skipped, Verdict, coverage_of
@@ -25,7 +26,7 @@ from harness.run.ways import OtherWay, other_ways
 
 
 def examine(job: Job) -> Verdict:
-    with loaded(job) as case:
+    with applied(job.antidotes), loaded(job) as case:
         return examine_case(case)
 
 

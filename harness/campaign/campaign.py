@@ -86,7 +86,10 @@ class Campaign:
     def _outcomes(self, stop: int | None) -> Iterator[tuple[Planned, Verdict | UsageError]]:
         progress = self.progress
         avoid = combinations_to_avoid(self.known, progress.torch_version)
-        upcoming = plan.batches(progress.seed, progress.flags, avoid, progress.programs, stop, progress.max_ops)
+        hunt = plan.Hunt.behind(self.known, progress.torch_version) if progress.uses_antidotes else None
+        upcoming = plan.batches(
+            progress.seed, progress.flags, avoid, progress.programs, stop, progress.max_ops, hunt=hunt
+        )
         running: deque[tuple[list[Planned], concurrent.futures.Future[Outcomes]]] = deque()
 
         def submit(batch: list[Planned]) -> None:

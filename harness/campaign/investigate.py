@@ -23,7 +23,7 @@ _HANG_SECONDS = 2
 class Investigation:
     def __init__(self, group: Group, program: Program, job: Job, sandbox: Sandbox, known: list[KnownFinding]) -> None:
         self.group, self.program, self.sandbox, self.known = group, program, sandbox, known
-        self.job = needed_for(group.verdict, job)
+        self.job = replace(needed_for(group.verdict, job), antidotes=tuple(group.finding.antidotes))
         self._clean = False
 
     def run(self) -> None:
@@ -66,11 +66,24 @@ class Investigation:
             group.finding.stage = before.finding.stage
             group.essentials = essentials_of(shrinker.best, group.finding)
         if self._holds_afresh(shrinker.best):
+            self._drop_antidotes(shrinker.best)
             group.shrunk = True
             self._blame()
         else:
             vars(group).update(vars(before), essentials=group.essentials)
             group.notes.append("Smaller programs showed it only after others had run, so it was not shrunk.")
+
+    def _drop_antidotes(self, program: Program) -> None:
+        """All at once, which nearly always works, and otherwise in ever smaller runs."""
+        size = len(self.job.antidotes)
+        while size:
+            start = 0
+            while start < len(self.job.antidotes):
+                job = self.job
+                self.job = replace(job, antidotes=job.antidotes[:start] + job.antidotes[start + size :])
+                if not self._holds(program):
+                    self.job, start = job, start + size
+            size = min(size // 2, len(self.job.antidotes))
 
     def _holds_afresh(self, program: Program) -> bool:
         self.sandbox.restart()

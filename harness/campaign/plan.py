@@ -14,11 +14,13 @@ from harness.generate.programs import MAX_OPS, from_seed
 from harness.program.edits import with_inductors_own_draws
 from harness.program.features import features_of, mark_shapes, pairs_of, placements_of
 from harness.program.model import Program
+from harness.triage.known import KnownFinding, antidotes_of, combinations_to_avoid
 
 BATCH = 12  # programs that share a fresh worker, and one call of the C++ compiler
 # A fresh worker's caches are cold, so a campaign that has run for a while takes longer batches.
 LONG_BATCH, LONG_FROM = 4 * BATCH, 40 * BATCH
 INDUCTOR_EVERY = 16  # short batches, where no depth is given
+UNMODIFIED_EVERY = 5  # long batches, of which one runs with no antidote
 WAYS_EVERY = 16  # programs, of which one is also called in a way that needs another compile
 CANDIDATES = 3  # of which the most novel is run
 # Steering starts afresh this often, which bounds its memory and the work of resuming.
@@ -34,6 +36,19 @@ class Planned:
     job: Job
 
 
+@dataclass(frozen=True)
+class Hunt:
+    """Looking behind the known findings: with their antidotes on, only those that have none are avoided."""
+
+    antidotes: tuple[str, ...]
+    avoid: list[list[str]]
+
+    @staticmethod
+    def behind(known: list[KnownFinding], torch_version: str) -> "Hunt":
+        uncured = [each for each in known if not each.antidote_for(torch_version)]
+        return Hunt(antidotes_of(known, torch_version), combinations_to_avoid(uncured, torch_version))
+
+
 def batches(
     seed: int | str,
     flags: Flags,
@@ -43,6 +58,7 @@ def batches(
     max_ops: int = MAX_OPS,
     features: Collection[str] | None = None,
     always: Collection[str] = (),
+    hunt: Hunt | None = None,
 ) -> Iterator[list[Planned]]:
     """From the batch that holds program `start`."""
     reached: Counter[object] = Counter()
@@ -55,17 +71,19 @@ def batches(
         needed = [*always]
         if depth == Depth.INDUCTOR and index % 6 == 0 and not flags.depth:
             needed.append("data_dependent")
+        cured = hunt if hunt and not _on_unmodified_torch(index) else Hunt((), avoid)
         seeds = [f"{seed}/{index}/{number}" for number in range(CANDIDATES)]
-        candidates = [from_seed(each, flags, avoid, needed, max_ops, features) for each in seeds]
+        candidates = [from_seed(each, flags, cured.avoid, needed, max_ops, features) for each in seeds]
         rated = [(_traits(each), each) for each in candidates]
         traits, program = max(rated, key=lambda each: _novelty(each[0], each[1], reached))
         reached.update(traits)
         if depth == Depth.INDUCTOR and index % 2:
             program = with_inductors_own_draws(program)
-        job = Job(program.source, replace(flags, depth=depth), ways=_ways(index, program))
+        job = Job(program.source, replace(flags, depth=depth), ways=_ways(index, program), antidotes=cured.antidotes)
         batch.append(Planned(index, program, job))
         size = BATCH if index < LONG_FROM else LONG_BATCH
-        if (index + 1) % size == 0 or index + 1 == stop or _depth(index + 1, flags) != depth:
+        changes = _depth(index + 1, flags) != depth or _on_unmodified_torch(index + 1) != _on_unmodified_torch(index)
+        if (index + 1) % size == 0 or index + 1 == stop or changes:
             if index >= start:
                 yield batch
             batch = []
@@ -73,6 +91,10 @@ def batches(
 
 def jobs_of(batch: list[Planned]) -> list[Job]:
     return [each.job for each in batch]
+
+
+def _on_unmodified_torch(index: int) -> bool:
+    return index // LONG_BATCH % UNMODIFIED_EVERY == UNMODIFIED_EVERY - 1
 
 
 def _depth(index: int, flags: Flags) -> str:

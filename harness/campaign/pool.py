@@ -23,7 +23,7 @@ def run_batch(sandbox: Sandbox, jobs: list[Job], known: Sequence[KnownFinding] =
         jobs,
         together=jobs[0].flags.depth == Depth.INDUCTOR,
         stop_early=True,
-        needs_confirming=lambda verdict: needs_confirming(verdict, known),
+        needs_confirming=lambda verdict: needs_confirming(verdict, known, jobs[0].antidotes),
     )
     for job, outcome in zip(jobs, outcomes):
         if isinstance(outcome, Verdict):

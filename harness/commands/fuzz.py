@@ -48,7 +48,8 @@ def run(arguments: argparse.Namespace) -> int:
         if seed is None:
             seed = saved.seed if saved else random.randrange(10**6)
         version, max_ops = pool.sandboxes[0].torch_version, arguments.max_ops or MAX_OPS
-        progress = _resumed(saved, Progress(seed, flags, version, not arguments.no_known, max_ops), folder)
+        asked = Progress(seed, flags, version, not arguments.no_known, max_ops, uses_antidotes=True)
+        progress = _resumed(saved, asked, folder)
         campaign = Campaign(pool, store, progress, groups, known)
         # With disable=None the display is quiet unless standard error is a terminal.
         with tqdm(total=budget.programs, initial=progress.programs, unit=" programs", disable=None, leave=False) as bar:

@@ -95,4 +95,6 @@ def _matcher(finding: Finding, verdict: Verdict) -> dict[str, object]:
     matcher: dict[str, object] = {"checks": [finding.check], "kinds": [finding.kind], "depth": str(finding.depth)}
     if finding.check == "runs":
         matcher["text"] = re.sub(r"\d+", r"\\d+", re.escape(finding.seen[:120]))
+    if finding.where:
+        matcher["where"] = re.escape(finding.where)
     return {**matcher, "traits": [*map(str, finding.traits), *verdict.traits]}

@@ -23,6 +23,7 @@ class Progress:
     seconds: float = 0.0
     pairs: dict[str, int] = field(default_factory=dict)  # "first second": programs with both features
     counts: dict[str, int] = field(default_factory=dict)  # of each group
+    uses_antidotes: bool = False  # not in a campaign that the first release began
     coverage: Coverage = field(default_factory=coverage_of)
 
 

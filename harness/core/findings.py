@@ -51,6 +51,7 @@ class Finding:
     raised: Raised | None = None
     probe: Probe | None = None
     way: Way | None = None  # of calling, if the plain calls do not show it
+    antidotes: list[str] = field(default_factory=list)  # those that must be on for it to show, each as MODULE:NAME
 
     @property
     def where(self) -> str:

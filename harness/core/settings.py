@@ -112,6 +112,7 @@ class Job:
     flags: Flags = Flags()
     path: str | None = None
     ways: tuple[Way, ...] = tuple(Way)
+    antidotes: tuple[str, ...] = ()  # each as MODULE:NAME
 
     @staticmethod
     def from_file(path: str | Path, flags: Flags) -> "Job":

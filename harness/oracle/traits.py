@@ -36,6 +36,7 @@ def _of_the_eager_run(observed: Observation) -> Iterator[str]:
     names = {op.key.name for op in log.ops}
     marked = [op for op in log.ops if COMPILE_KEY in (op.marks or ())]
     with_several_results = [op.key for op in log.ops if len(op.key.results) > 1 and not op.view]
+    aliased = [name for names in first.aliases for name in names]
     keys = {op.key for op in log.ops}
     keys_with_marks = {(op.key, str(op.marks)) for op in log.ops}
     yield from those_that_hold(
@@ -49,10 +50,7 @@ def _of_the_eager_run(observed: Observation) -> Iterator[str]:
             Trait.REPEATS_SEVERAL_RESULTS: len(with_several_results) > len(set(with_several_results)),
             Trait.UNREAD_BERNOULLI: any(op.key.name == "bernoulli" and not op.live for op in marked),
             Trait.INPUT_NOT_FINITE: not all(as_float64(each).isfinite().all() for each in first.written.values()),
-            Trait.REBUILT_EXPANDED_VIEW: any(
-                0 in strides and any(name in names for names in first.aliases)
-                for name, strides in first.strides.items()
-            ),
+            Trait.REBUILT_EXPANDED_VIEW: any(0 in first.strides.get(name, ()) for name in aliased),
             Trait.WRITES_TO_AN_INPUT: log.writes_outside,
         }
     )

@@ -10,7 +10,7 @@ FORMAT = 1
 
 
 def finding_json(finding: Finding) -> dict[str, Any]:
-    keys = ("check", "kind", "stage", "depth", "known", "repro", "message", "expected", "seen")
+    keys = ("check", "kind", "stage", "depth", "known", "repro", "message", "expected", "seen", "antidotes")
     return {key: getattr(finding, key) for key in keys}
 
 

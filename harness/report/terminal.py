@@ -19,6 +19,8 @@ def finding_text(finding: Finding) -> str:
     lines = [f"expected: {finding.expected}", f"seen:     {finding.seen}"]
     if finding.first_region:
         lines.append(f"first differs at {finding.first_region}")
+    if finding.antidotes and not finding.known:
+        lines.append(f"needs:    the antidotes {', '.join(each.rpartition(':')[2] for each in finding.antidotes)}")
     if finding.repro:
         lines.append(f"repro:    {finding.repro}")
     stage = f"stage {finding.stage}" if finding.stage else f"depth {finding.depth}"

@@ -15,6 +15,7 @@ import keyword
 from collections.abc import Callable, Collection
 from typing import Any
 
+from harness.core.findings import Finding
 from harness.core.names import Depth, Manner
 from harness.core.recipe import Probe, Recipe
 from harness.core.settings import Settings
@@ -42,8 +43,11 @@ def substitutes(probe: Probe, recipe: Recipe) -> dict[str, str]:
 
 
 class Driver:
-    def __init__(self, probe: Probe, depth: Depth, recipe: Recipe, settings: Settings, inliner: Inliner) -> None:
-        self.probe, self.depth, self.recipe, self.settings = probe, depth, recipe, settings
+    def __init__(self, finding: Finding, recipe: Recipe, settings: Settings, inliner: Inliner) -> None:
+        assert finding.probe
+        self.probe = probe = finding.probe
+        self.depth, self.antidotes = finding.depth, finding.antidotes
+        self.recipe, self.settings = recipe, settings
         self.use = inliner.use
         self._contexts: list[str] = []
         self._manner = manner_of(probe, recipe)
@@ -55,6 +59,7 @@ class Driver:
 
     def lines(self, imported_by_the_case: Collection[str]) -> list[str]:
         self._the_pass = self._import_pass()
+        self._apply_antidotes()
         self._apply_settings()
         self._find_state()
         self._wrap_inputs(imported_by_the_case)
@@ -87,6 +92,13 @@ class Driver:
         else:
             self._foreign_imports.append(f"from {module} import {attribute} as {alias}")
         return alias
+
+    def _apply_antidotes(self) -> None:
+        if self.antidotes:
+            self._lines.append("# Other bugs, which are known, would hide this one. The `with` below patches them.")
+        for number, antidote in enumerate(self.antidotes):
+            ours = antidote.startswith("harness.")
+            self._contexts.append(f"{self.use(antidote) if ours else self._imported(antidote, f'antidote_{number}')}()")
 
     def _apply_settings(self) -> None:
         for name, setting in self.settings.config.items():

@@ -65,7 +65,7 @@ def _parts(case: str, finding: Finding, verdict: Verdict) -> _Parts:
     inliner = Inliner({*_global_names(tree), *imported, *_RESERVED}, usable, substitutes(finding.probe, verdict.recipe))
     if verdict.recipe.state != "none" and ".manual_seed(0)\n" not in case:
         case = _after_imports(case, f"\n{inliner.use('torch:')}.manual_seed(0)\n")
-    driver = Driver(finding.probe, finding.depth, verdict.recipe, verdict.settings, inliner)
+    driver = Driver(finding, verdict.recipe, verdict.settings, inliner)
     body = driver.lines({each.module.partition(".")[0] for each in imported.values()})
     comment = [f"# {line}" for line in textwrap.wrap(" ".join(f"Bug: {finding.title}".split()), 110)]
     return _Parts(case, inliner.imports, inliner.definitions, [*comment, *body])

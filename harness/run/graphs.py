@@ -170,7 +170,7 @@ class Replay:
         return target(*args, **kwargs)
 
 
-def _calling_forward(body: GraphModule) -> GraphModule:
+def _calling_forward(body: Any) -> Any:
     """For an op that interprets its body's graph, and so would not go through the body's Replay."""
     graph = torch.fx.Graph()
     inputs = [graph.placeholder(node.name) for node in body.graph.find_nodes(op="placeholder")]

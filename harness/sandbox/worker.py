@@ -4,6 +4,7 @@ import contextlib
 import faulthandler
 import functools
 import gc
+import importlib
 import logging
 import os
 import pkgutil
@@ -18,9 +19,10 @@ from collections.abc import Callable, Iterator
 from multiprocessing.connection import Connection
 from typing import Any
 
+from harness.antidotes import applied
 from harness.core.errors import UsageError, describe
 from harness.core.findings import Verdict
-from harness.core.names import Depth
+from harness.core.names import Depth, files_in
 from harness.core.settings import Flags, Job, Settings
 from harness.run import heartbeat
 
@@ -81,6 +83,9 @@ def _warm_up(depth: str, first: bool) -> None:
         examine(Job(_WARM_UP, Flags(depth=depth, partitioner="min_cut"), ways=()))
         if first:
             examine(Job(_WARM_UP, Flags(depth=Depth.PARTITION, entry="make_fx"), ways=()))
+    with contextlib.suppress(Exception):  # they are written for one version of torch
+        for name in files_in("antidotes"):
+            importlib.import_module(f"harness.antidotes.{name}")
     reset_compiler()
     gc.freeze()  # so that collections in the workers neither visit nor copy these pages
     gc.enable()
@@ -142,7 +147,7 @@ def examine_each(jobs: list[Job]) -> Iterator[tuple[int, Verdict | UsageError]]:
 
 
 def examine_together(jobs: list[Job]) -> Iterator[tuple[int, Verdict | UsageError]]:
-    """As `examine_each`, but the C++ kernels of all the jobs are built at once."""
+    """As `examine_each`, but the C++ kernels of all the jobs are built at once. They have the same antidotes."""
     from harness.examine import judge_plain_calls, with_other_ways
     from harness.run.case import loaded
     from harness.run.compat.dynamo import reset_compiler
@@ -151,7 +156,7 @@ def examine_together(jobs: list[Job]) -> Iterator[tuple[int, Verdict | UsageErro
 
     kernels, observers = KernelBatch(), {}
     reset_compiler()
-    with contextlib.ExitStack() as cases, kernels.collecting():
+    with applied(jobs[0].antidotes), contextlib.ExitStack() as cases, kernels.collecting():
         for number, job in enumerate(jobs):
             try:
                 observer = Observer(cases.enter_context(loaded(job)))

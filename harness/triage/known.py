@@ -3,16 +3,18 @@
 import functools
 import re
 import sys
-from collections.abc import Callable, Iterable, Mapping
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from harness.core.errors import UsageError
 from harness.core.findings import Finding, Verdict
-from harness.core.names import CHECKS, Depth
-from harness.core.validation import load, one_of
+from harness.core.names import Depth
+from harness.core.validation import load
 from harness.core.versions import NEWEST, release
+from harness.triage.spelling import names_that_never_match
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -32,24 +34,25 @@ class Matcher:
     depth: str = ""
     text: str = ""  # a regular expression, searched in the message and in what was seen
     traits: list[str] = field(default_factory=list)  # a|b for either, !a for not
+    where: str = ""  # a regular expression for the place that raises, as FILE:FUNCTION
 
     def __post_init__(self) -> None:
-        for check in self.checks:
-            one_of("check", check, CHECKS)
-        if not (self.text or self.traits):
-            raise UsageError("A match needs `text` or `traits`, or it would swallow other bugs.")
-        try:
-            re.compile(self.text)
-        except re.error as error:
-            raise UsageError(f"`text` is not a regular expression ({error}).") from None
+        if not (self.text or self.traits or self.where):
+            raise UsageError("A match needs `text`, `traits` or `where`, or it would swallow other bugs.")
+        for key in ("text", "where"):
+            try:
+                re.compile(getattr(self, key))
+            except re.error as error:
+                raise UsageError(f"`{key}` is not a regular expression ({error}).") from None
 
-    def matches(self, finding: Finding, verdict: Verdict) -> bool:
+    def matches(self, finding: Finding, verdict: Verdict, by_place: bool = True) -> bool:
         present = {*finding.traits, *verdict.traits}
         return (
             finding.check in self.checks
             and (not self.kinds or finding.kind in self.kinds)
             and (not self.depth or finding.depth == self.depth)
             and re.search(self.text, f"{finding.message} {finding.seen}") is not None
+            and (not (self.where and by_place) or re.fullmatch(self.where, finding.where) is not None)
             and all(_holds(condition, present) for condition in self.traits)
         )
 
@@ -73,6 +76,16 @@ class KnownFinding:
     report: str = ""  # the public report
     avoid: list[Any] = field(default_factory=list)  # combinations of generator features that lead to it
     in_torch: bool = False  # a bug of torch's, not of a user's pass
+    antidote: str = ""  # as MODULE:NAME, a function that gives a context in which the cause is cured
+    shown_on: list[str] = field(default_factory=list)  # the versions for `antidote` and `where`; none means all
+    standing: str = ""  # for the list of bugs: regional, general, unspecified or recipe
+
+    def antidote_for(self, torch_version: str) -> str:
+        return self.antidote if self.is_shown_on(torch_version) and self.affects(torch_version) else ""
+
+    def is_shown_on(self, torch_version: str) -> bool:
+        """On this very version. On any other, torch's insides may differ, and only the symptom is left to go by."""
+        return not self.shown_on or ".".join(map(str, release(torch_version))) in self.shown_on
 
     def affects(self, torch_version: str) -> bool:
         version = min(release(torch_version), NEWEST)
@@ -90,7 +103,12 @@ def everything(folder: Path | None = None) -> list[KnownFinding]:
     if path is None:
         return list(builtin())
     table = read_toml(path).get("tool", {}).get("regional-harness", {})
-    return [*builtin(), *from_table(table, path)]
+    theirs = from_table(table, path)
+    for entry in theirs:
+        for matcher in entry.match:
+            for problem in names_that_never_match(matcher.checks, matcher.kinds, matcher.depth, matcher.traits):
+                warnings.warn(f"{path}, known finding {entry.name!r}: {problem}", stacklevel=2)
+    return [*builtin(), *theirs]
 
 
 def project_file(folder: Path) -> Path | None:
@@ -127,47 +145,31 @@ def from_table(table: Mapping[str, Any], path: Path, in_torch: bool = False) -> 
     return found
 
 
-def match(finding: Finding, verdict: Verdict, known: Iterable[KnownFinding]) -> KnownFinding | None:
+def matching(finding: Finding, verdict: Verdict, known: Iterable[KnownFinding]) -> Iterator[KnownFinding]:
+    """Those whose symptom it has. That alone does not make it one of them."""
     for each in known:
-        if each.affects(verdict.torch_version) and any(m.matches(finding, verdict) for m in each.match):
-            return each
-    return None
+        by_place = each.is_shown_on(verdict.torch_version)
+        if each.affects(verdict.torch_version) and any(one.matches(finding, verdict, by_place) for one in each.match):
+            yield each
 
 
-def recognise(verdict: Verdict, known: list[KnownFinding], with_torch_pass: Callable[[Depth], Verdict]) -> None:
-    """Name the findings that are known.
-
-    Another pass's fault can look just like a bug in torch's pass. So under another pass such a match counts
-    only if torch's pass shows the same known finding on the same case.
-    """
-    control = functools.cache(with_torch_pass)
-    for finding in verdict.findings:
-        entry = match(finding, verdict, known)
-        if entry and entry.in_torch and finding.depth != Depth.TRACE and not verdict.settings.uses_torch_pass:
-            entry = entry if _torch_shows_it_too(finding, entry, control(finding.depth)) else None
-        finding.known = entry.name if entry else None
-
-
-def _torch_shows_it_too(finding: Finding, entry: KnownFinding, control: Verdict) -> bool:
-    same = [each for each in control.findings if each.check == finding.check and match(each, control, [entry])]
-    if finding.depth == Depth.PARTITION:
-        return any(each.seen == finding.seen for each in same)
-    # Where torch's pass fails before Inductor, it has nothing to say against the match.
-    return bool(same) or any(each.check == "runs" and each.depth == Depth.PARTITION for each in control.findings)
+def antidotes_of(known: Iterable[KnownFinding], torch_version: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, (each.antidote_for(torch_version) for each in known))))
 
 
 def combinations_to_avoid(known: Iterable[KnownFinding], torch_version: str) -> list[list[str]]:
     return [combination for each in known if each.affects(torch_version) for combination in each.avoid]
 
 
-def needs_confirming(verdict: Verdict, known: Iterable[KnownFinding]) -> bool:
+def needs_confirming(verdict: Verdict, known: Iterable[KnownFinding], antidotes: tuple[str, ...]) -> bool:
     """Of a case that ran with others, which share Dynamo's state and one build of their kernels.
 
     A known finding is only counted, and its first example is confirmed when its group is made. But what Inductor
     does under another pass is known only once torch's pass has shown it too.
     """
+    known = [each for each in known if each.antidote_for(verdict.torch_version) not in antidotes]
     for finding in verdict.findings:
         needs_a_control = finding.depth == Depth.INDUCTOR and not verdict.settings.uses_torch_pass
-        if needs_a_control or not match(finding, verdict, known):
+        if needs_a_control or not any(matching(finding, verdict, known)):
             return True
     return False

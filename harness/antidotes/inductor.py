@@ -1,0 +1,120 @@
+"""Antidotes for Inductor."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+from unittest import mock
+
+import torch
+from torch._inductor import compile_fx, decomposition, ir, lowering
+from torch._inductor.codegen import cpp_flex_attention_template
+from torch._inductor.fx_passes import joint_graph
+from torch._inductor.virtualized import V
+from torch.fx import GraphModule
+
+from harness.antidotes.patching import Patch, around
+
+
+def no_op_returns_its_input() -> Patch:
+    """Adding zeros or multiplying by ones is not removed where the result could be an output."""
+
+    def reaches_the_output(node: torch.fx.Node) -> bool:
+        views = [user for user in node.users if getattr(user.target, "is_view", False)]
+        return any(user.op == "output" for user in node.users) or any(map(reaches_the_output, views))
+
+    def remove(original: Any, gm: GraphModule, *constants: Any) -> None:
+        harmless = [[each for each in nodes if not any(map(reaches_the_output, each.users))] for nodes in constants]
+        original(gm, *harmless)
+
+    return around(joint_graph, "remove_no_ops", remove)
+
+
+def subgraph_returns_its_input() -> Patch:
+    """A subgraph returns a copy in place of one of its inputs."""
+
+    def create(original: Any, subgraph: Any, *operands: Any) -> Any:
+        graph = subgraph.graph_module.graph
+        output = graph.output_node()
+        for node in output.all_input_nodes:
+            if node.op == "placeholder" and torch.is_tensor(node.meta.get("val")):
+                with graph.inserting_before(output):
+                    clone = graph.call_function(torch.ops.aten.clone.default, (node,))
+                clone.meta["val"] = node.meta["val"]
+                output.replace_input_with(node, clone)
+        return original(subgraph, *operands)
+
+    return around(ir.InvokeSubgraph, "create", create)
+
+
+def strided_operand_layout() -> Patch:
+    """Inductor keeps the output strides of the graph that it was given, not those of its own second trace."""
+
+    def compile_graph(original: Any, gm: GraphModule, *args: Any, **kwargs: Any) -> Any:
+        values = [
+            getattr(node, "meta", {}).get("val")
+            for node in torch.utils._pytree.tree_leaves(gm.graph.output_node().args)
+        ]
+
+        def record(record_traced: Any, traced: GraphModule) -> None:
+            record_traced(traced)
+            strides = traced.graph.output_node().meta["original_output_strides"]
+            # Inputs that were written come first, so the two lists are lined up from their ends.
+            for position, value in zip(reversed(range(len(strides))), reversed(values)):
+                if torch.is_tensor(value) and strides[position] is not None and len(strides[position]) == value.dim():
+                    strides[position] = value.stride()
+
+        with around(compile_fx, "_recursive_record_original_output_strides", record):
+            return original(gm, *args, **kwargs)
+
+    return around(compile_fx, "compile_fx", compile_graph)
+
+
+@contextlib.contextmanager
+def calling_the_kernel_of(op: Any) -> Iterator[None]:
+    """Inductor neither decomposes this op nor generates code for it."""
+    with mock.patch.dict(decomposition.decompositions), mock.patch.dict(lowering.lowerings):
+        decomposition.decompositions.pop(op, None)
+        lowering.lowerings[op] = lowering.fallback_handler(op, add_to_fallback_set=False)
+        decomposition.fast_random_decomps.cache_clear()
+        try:
+            yield
+        finally:
+            decomposition.fast_random_decomps.cache_clear()
+
+
+def bernoulli_float64() -> Patch:
+    """`bernoulli` draws with eager's kernel."""
+    return calling_the_kernel_of(torch.ops.aten.bernoulli.default)
+
+
+def elu_gradient_at_nan() -> Patch:
+    """The backward of `elu` is eager's kernel."""
+    return calling_the_kernel_of(torch.ops.aten.elu_backward.default)
+
+
+def var_mean_of_infinity() -> Patch:
+    """`var_mean` is eager's kernel."""
+    return calling_the_kernel_of(torch.ops.aten.var_mean.correction)
+
+
+def unused_bernoulli_dropped() -> Patch:
+    """A draw in place counts as a side effect."""
+    return mock.patch.object(ir.InplaceBernoulliFallback, "has_side_effects", lambda self: True, create=True)
+
+
+def bernoulli_in_other_order() -> Patch:
+    """The tensor that is filled has the strides that it has in eager."""
+
+    def bernoulli(x: Any, *args: Any) -> Any:
+        written = V.current_node.args[0].meta["val"]
+        strides = [getattr(getattr(each, "node", None), "expr", each) for each in written.stride()]
+        filled = lowering.empty_strided(x.get_size(), strides, dtype=x.get_dtype(), device=x.get_device())
+        return lowering.bernoulli_(filled, *args)
+
+    return mock.patch.dict(lowering.lowerings, {torch.ops.aten.bernoulli.p: bernoulli})
+
+
+def flex_hides_nan() -> Patch:
+    """A row's largest score is NaN if any is."""
+    template = cpp_flex_attention_template.SOFTMAX_FUSIONS.replace("std::max(", "max_propagate_nan(")
+    return mock.patch.object(cpp_flex_attention_template, "SOFTMAX_FUSIONS", template)

@@ -1,0 +1,27 @@
+"""What antidotes are made with."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from typing import Any
+from unittest import mock
+
+Patch = AbstractContextManager[Any]
+
+
+def around(owner: Any, name: str, wrapper: Callable[..., Any]) -> Patch:
+    """`wrapper` gets the function that it replaces, and then that function's arguments."""
+    original = getattr(owner, name)
+
+    def patched(*args: Any, **kwargs: Any) -> Any:
+        return wrapper(original, *args, **kwargs)
+
+    return mock.patch.object(owner, name, patched)
+
+
+@contextlib.contextmanager
+def together(*patches: Patch) -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        for patch in patches:
+            stack.enter_context(patch)
+        yield

@@ -1,0 +1,194 @@
+"""Antidotes for `regional_inductor` and the partitioner that it calls."""
+
+import copy
+import heapq
+import itertools
+import re
+from collections.abc import Callable
+from typing import Any
+from unittest import mock
+
+import torch
+from torch.fx import GraphModule, Node
+from torch.fx.passes import regional_inductor as regional
+from torch.fx.passes.infra import partitioner
+
+from harness.antidotes.patching import Patch, around
+
+
+def scoop_in_rounds(scoop: Any, gm: GraphModule, key: Callable[[Node], Any]) -> GraphModule:
+    """One group of annotated nodes at a time, so that each sees the regions before it as single nodes."""
+    groups: dict[Any, set[str]] = {}  # by name, because fusing copies the nodes
+    for node in filter(regional._needs_inductor_compile, gm.graph.nodes):
+        groups.setdefault(key(node), set()).add(node.name)
+    if len(groups) < 2:
+        return scoop(gm)
+    for group in groups.values():
+        with mock.patch.object(regional, "_needs_inductor_compile", lambda node, names=group: node.name in names):
+            scoop(gm)
+        for node in gm.graph.find_nodes(op="call_module"):  # the next round would use the same names
+            if re.fullmatch(r"__marked_inductor_submod\d+", node.target):
+                names = (f"{node.target}_{number}" for number in itertools.count())
+                name = next(each for each in names if not hasattr(gm, each))
+                gm.add_module(name, gm._modules.pop(node.target))
+                node.target = name
+    return gm
+
+
+def id_of(node: Node) -> Any:
+    value = node.meta["custom"]["compile_with_inductor"]
+    return value.get("inductor_region", Ellipsis) if isinstance(value, dict) else Ellipsis
+
+
+def configs_of(node: Node) -> str:
+    value = node.meta["custom"]["compile_with_inductor"]
+    return repr(sorted(value.get("inductor_configs", {}).items())) if isinstance(value, dict) else "[]"
+
+
+def crossed_region_ids() -> Patch:
+    """Each id is partitioned in the graph as the ids before have left it."""
+    return around(regional._RegionScooper, "scoop_regions", lambda scoop, gm: scoop_in_rounds(scoop, gm, id_of))
+
+
+def two_configs() -> Patch:
+    """Ops with different configs are partitioned apart."""
+    return around(regional._RegionScooper, "scoop_regions", lambda scoop, gm: scoop_in_rounds(scoop, gm, configs_of))
+
+
+def configs_from_input() -> Patch:
+    """A region's placeholders lose the annotations of the ops that feed them."""
+
+    def compile_regions(original: Any, gm: GraphModule, prefix: str) -> GraphModule:
+        for name, region in gm.named_children():
+            if name.startswith(prefix):
+                for node in region.graph.find_nodes(op="placeholder"):  # type: ignore[union-attr,operator]
+                    node.meta = {key: value for key, value in node.meta.items() if key != "custom"}
+        return original(gm, prefix)
+
+    return around(regional, "_compile_submod", compile_regions)
+
+
+def make_contiguous(graph: torch.fx.Graph, partitions: list[Any]) -> None:
+    """Put each partition's nodes side by side, so that fusing them moves nothing. The order changes little."""
+    nodes = list(graph.nodes)
+    unit = {node: position for position, node in enumerate(nodes)}
+    for partition in partitions:
+        unit.update(dict.fromkeys(partition.nodes, min(map(unit.__getitem__, partition.nodes))))
+    members: dict[int, list[Node]] = {}
+    waits_for: dict[int, set[int]] = {}
+    for node in nodes[:-1]:
+        members.setdefault(unit[node], []).append(node)
+        waits_for.setdefault(unit[node], set()).update({unit[each] for each in node.all_input_nodes} - {unit[node]})
+    ready = sorted(each for each, sources in waits_for.items() if not sources)
+    while ready:
+        done = heapq.heappop(ready)
+        for node in members[done]:
+            nodes[-1].prepend(node)
+        for user in {unit[user] for node in members[done] for user in node.users if user.op != "output"} - {done}:
+            waits_for[user].remove(done)
+            if not waits_for[user]:
+                heapq.heappush(ready, user)
+
+
+def keeping_order(has_effect: Callable[[Node], bool], of_all_ops: bool) -> Patch:
+    """While partitions are proposed, these nodes have edges to each other or, with `of_all_ops`, to every op."""
+
+    def is_effect(gm: Any, node: Node) -> bool:
+        if node.op == "call_module":
+            region = gm.get_submodule(node.target)
+            return any(is_effect(region, each) for each in region.graph.nodes)
+        return node.op == "call_function" and has_effect(node)
+
+    def scoop(original: Any, gm: GraphModule) -> GraphModule:
+        affected = any(is_effect(gm, node) for node in gm.graph.nodes)
+        return scoop_in_rounds(original, gm, id_of) if affected else original(gm)
+
+    def propose(original: Any, self: Any) -> Any:
+        gm = self.graph_module
+        calls = [node for node in gm.graph.nodes if node.op.startswith("call")]
+        effects = {node for node in calls if is_effect(gm, node)}
+        if not effects:
+            return original(self)
+        kwargs = {node: node.kwargs for node in calls}
+        last_effect: list[Node] = []
+        since: list[Node] = []
+        for node in calls:
+            if node in effects:
+                node.kwargs = {**node.kwargs, f"after {len(node.kwargs)}": (*last_effect, *since)}
+                last_effect, since = [node], []
+            elif of_all_ops:
+                node.kwargs = {**node.kwargs, f"after {len(node.kwargs)}": tuple(last_effect)}
+                since.append(node)
+        try:
+            self.dependency_viewer = partitioner._DependencyViewer(gm)
+            partitions = original(self)
+            make_contiguous(gm.graph, partitions)
+        finally:
+            for node in calls:
+                node.kwargs = kwargs[node]
+        return partitions
+
+    def scoop_in_order(original: Any, gm: GraphModule) -> GraphModule:
+        with around(partitioner.CapabilityBasedPartitioner, "propose_partitions", propose):
+            return scoop(original, gm)
+
+    return around(regional._RegionScooper, "scoop_regions", scoop_in_order)
+
+
+def writes(node: Node) -> bool:
+    # Batch norm writes to its running statistics, though its schema does not say so.
+    if node.target is torch.ops.aten.native_batch_norm.default:
+        return True
+    return isinstance(node.target, torch._ops.OpOverload) and node.target._schema.is_mutable
+
+
+def draws(node: Node) -> bool:
+    tags = getattr(node.target, "tags", ())
+    return torch.Tag.nondeterministic_seeded in tags or node.target is torch._prims.rng_prims.run_and_save_rng_state
+
+
+def mutation_between_marks() -> Patch:
+    """No op is moved across a write in place."""
+    return keeping_order(writes, of_all_ops=True)
+
+
+def draws_reordered() -> Patch:
+    """No random op is moved across another."""
+    return keeping_order(draws, of_all_ops=False)
+
+
+def effects_reordered() -> Patch:
+    """No op with some other effect is moved across another."""
+    return keeping_order(lambda node: node.is_impure() and not (writes(node) or draws(node)), of_all_ops=False)
+
+
+def cond_branch_marked() -> Patch:
+    """A body keeps the plain calling convention, unless `invoke_subgraph` calls it."""
+
+    def compile_all(original: Any, gm: GraphModule) -> GraphModule:
+        result = original(gm)
+        for node in gm.graph.find_nodes(op="get_attr"):
+            body = getattr(gm, node.target)
+            plain = all(user.target is not torch.ops.higher_order.invoke_subgraph for user in node.users)
+            if plain and isinstance(body, GraphModule) and getattr(body, "_boxed_call", False):
+                body.graph.set_codegen(torch.fx.graph.CodeGen())
+                body.recompile()
+        return result
+
+    return around(regional._RegionCompiler, "recursively_compile_regions", compile_all)
+
+
+def subgraph_marked_and_unmarked() -> Patch:
+    """A marked call gets its own copy of a body that an unmarked call uses too."""
+
+    def scoop(original: Any, gm: GraphModule, *args: Any) -> GraphModule:
+        attributes = gm.graph.find_nodes(op="get_attr")
+        unmarked = {node.target for node in attributes if not regional._needs_inductor_compile(node)}
+        for node in filter(regional._needs_inductor_compile, attributes):
+            body = getattr(gm, node.target)
+            if node.target in unmarked and isinstance(body, GraphModule):
+                node.target += "_marked"
+                gm.add_module(node.target, GraphModule(body, copy.deepcopy(body.graph)))
+        return original(gm, *args)
+
+    return around(regional._RegionScooper, "recursively_scoop_regions", scoop)

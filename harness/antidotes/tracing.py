@@ -1,0 +1,181 @@
+"""Antidotes for Dynamo, `make_fx` and the higher-order ops."""
+
+import contextlib
+import functools
+import importlib
+import threading
+from collections.abc import Iterator
+from typing import Any
+from unittest import mock
+
+import torch
+import torch.utils.checkpoint
+from torch._dynamo.output_graph import OutputGraph
+from torch._dynamo.symbolic_convert import InstructionTranslator
+from torch._dynamo.utils import TensorStaticReason
+from torch._dynamo.variables import builder, higher_order_ops, invoke_subgraph
+from torch._dynamo.variables.ctx_manager import FxTracebackAnnotateVariable
+from torch._functorch._aot_autograd.logging_utils import setup_stacktrace_preservation_hooks
+from torch._higher_order_ops.utils import _maybe_run_with_interpreter
+from torch._higher_order_ops.while_loop import WhileLoopAutogradOp
+from torch.fx import GraphModule, traceback
+
+from harness.antidotes.patching import Patch, around, together
+from harness.repro.regions import annotations_of, calls_in
+
+
+@contextlib.contextmanager
+def with_meta(**entries: Any) -> Iterator[None]:
+    """What new nodes are stamped with, changed for a while."""
+    with mock.patch.object(traceback, "current_meta", {**traceback.get_current_meta(), **entries}):
+        yield
+
+
+def graph_break_in_decorated() -> Patch:
+    """A frame that starts inside a real `annotate` is traced with its annotations, and compiled without them."""
+
+    def trace(original: Any, translator: Any) -> Any:
+        if not traceback.get_current_meta().get("custom"):
+            return original(translator)
+        with traceback.preserve_node_meta():
+            return original(translator)
+
+    def call_backend(original: Any, *args: Any) -> Any:
+        if not traceback.get_current_meta().get("custom"):
+            return original(*args)
+        with with_meta(custom={}):
+            return original(*args)
+
+    return together(
+        around(InstructionTranslator, "run", trace), around(OutputGraph, "call_user_compiler", call_backend)
+    )
+
+
+def graph_break_inside() -> Patch:
+    """Dynamo opens the annotation again after a graph break, by calling a function that needs no arguments."""
+
+    def create(original: Any, variable: Any, target_values: Any, *args: Any, **kwargs: Any) -> None:
+        original(variable, (), *args, **kwargs)
+        variable.annotations = target_values
+
+    def enter(original: Any, variable: Any, *args: Any) -> Any:
+        with mock.patch.object(variable, "target_values", variable.annotations):
+            return original(variable, *args)
+
+    def reconstruct_type(variable: Any, codegen: Any) -> None:
+        reopen = functools.partial(traceback.annotate, variable.annotations)
+        codegen.append_output(
+            codegen.create_load_global(codegen.tx.output.install_global("annotate", reopen), add=True)
+        )
+
+    return together(
+        around(FxTracebackAnnotateVariable, "__init__", create),
+        around(FxTracebackAnnotateVariable, "enter", enter),
+        mock.patch.object(FxTracebackAnnotateVariable, "reconstruct_type", reconstruct_type),
+        graph_break_in_decorated(),  # the callee that breaks the graph now starts inside a real `annotate`
+    )
+
+
+@contextlib.contextmanager
+def mark_of_another_thread() -> Iterator[None]:
+    """Only the thread that switched this on can annotate."""
+    (cell,) = traceback.annotate.__closure__  # type: ignore[misc]
+    original, owner = cell.cell_contents, threading.get_ident()
+
+    def annotate(annotation_dict: dict[str, Any]) -> Iterator[None]:
+        yield from original(annotation_dict) if threading.get_ident() == owner else [None]
+
+    cell.cell_contents = annotate
+    try:
+        yield
+    finally:
+        cell.cell_contents = original
+
+
+def subgraph_under_two_marks() -> Patch:
+    """Two traces of a subgraph are the same only if their annotations are."""
+
+    def are_same(original: Any, name: str, first: GraphModule, second: GraphModule, *args: Any) -> bool:
+        same_annotations = list(map(annotations_of, calls_in(first))) == list(map(annotations_of, calls_in(second)))
+        return same_annotations and original(name, first, second, *args)
+
+    return together(
+        around(higher_order_ops, "are_same_graph_modules", are_same),
+        mock.patch.object(invoke_subgraph, "has_reuse_entries", lambda *args, **kwargs: False),
+    )
+
+
+def cond_branch_marked_training() -> Patch:
+    """A body is traced again node by node, which carries its annotations over, and its backward gets them too."""
+
+    def create_backward(original: Any, body: Any, *args: Any, **kwargs: Any) -> Any:
+        def forward(*inputs: Any) -> Any:
+            with with_meta(in_grad_fn=0):  # or each node would get the number of the op round it
+                results = _maybe_run_with_interpreter(body)(*inputs)
+            outputs = [each for each in torch.utils._pytree.tree_leaves(results) if torch.is_tensor(each)]
+            setup_stacktrace_preservation_hooks([each.grad_fn for each in outputs])
+            return results
+
+        return original(forward, *args, **kwargs)
+
+    def materialize(original: Any, *args: Any, **kwargs: Any) -> GraphModule:
+        gm = original(*args, **kwargs)
+        first: dict[int, torch.fx.Node] = {}
+        for node in calls_in(gm):
+            forward = first.setdefault(node.meta.get("seq_nr", id(node)), node)
+            if annotations_of(forward) and not node.meta.get("is_gradient_acc"):
+                node.meta["custom"] = {**annotations_of(forward), **annotations_of(node)}
+        return gm
+
+    names = ("cond", "while_loop", "partitioner")  # the last is scan's
+    cond, loop, scan = (importlib.import_module(f"torch._higher_order_ops.{name}") for name in names)
+    return together(
+        *(around(module, "create_bw_fn", create_backward) for module in (cond, scan)),
+        *(around(module, "materialize_as_graph", materialize) for module in (cond, loop, scan)),
+    )
+
+
+def while_loop_training() -> Patch:
+    """Numbers that depend on data may be traced, as the loop's backward needs."""
+    return torch._dynamo.config.patch(capture_scalar_outputs=True)
+
+
+def while_loop_gradient() -> Patch:
+    """The body's backward is traced as if every float carry needed a gradient."""
+
+    def backward(original: Any, context: Any, *gradients: Any) -> Any:
+        floats = [torch.is_tensor(each) and each.is_floating_point() for each in context.carries]
+        pairs = zip(context.carries, floats)
+        context.carries = tuple(each.detach().requires_grad_() if is_float else each for each, is_float in pairs)
+        return original(context, *gradients)
+
+    return around(WhileLoopAutogradOp, "backward", backward)
+
+
+def expanded_view_gradient() -> Patch:
+    """An input whose elements overlap has static sizes, so that its views can be replayed."""
+
+    def is_static(original: Any, tensor: Any, *args: Any, **kwargs: Any) -> Any:
+        strided = torch.is_tensor(tensor) and tensor.layout == torch.strided
+        if strided and tensor.requires_grad and 0 in tensor.stride():
+            return True, TensorStaticReason.PARAMETER
+        return original(tensor, *args, **kwargs)
+
+    return around(builder, "tensor_always_has_static_shape", is_static)
+
+
+def make_fx_recompute() -> Patch:
+    """A block is recomputed as the forward code that it is, under the annotations that were round it."""
+
+    def create(original: Any, frame: Any, recompute: Any, *args: Any, **kwargs: Any) -> None:
+        annotations = dict(traceback.get_current_meta().get("custom") or {})
+
+        def recompute_fn(*inputs: Any) -> Any:
+            if not traceback.has_preserved_node_meta():
+                return recompute(*inputs)
+            with with_meta(custom=dict(annotations), in_grad_fn=0, autograd_backward=False):
+                return recompute(*inputs)
+
+        original(frame, recompute_fn, *args, **kwargs)
+
+    return around(torch.utils.checkpoint._CheckpointFrame, "__init__", create)
