@@ -4,8 +4,10 @@ An antidote is a function that returns a context manager. A repro may hold its s
 """
 
 import contextlib
+import importlib
 import pkgutil
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from harness.core.errors import UsageError, describe
 
@@ -15,11 +17,10 @@ def applied(references: Sequence[str]) -> Iterator[None]:
     """Each is MODULE:NAME."""
     with contextlib.ExitStack() as stack:
         if references:
-            import torch.compiler.config
-
+            config: Any = importlib.import_module("torch.compiler.config")
             # What was compiled without them must not come out of a cache.
-            tag = " ".join([torch.compiler.config.cache_key_tag, *references])
-            stack.enter_context(torch.compiler.config.patch(cache_key_tag=tag))
+            tag = " ".join([config.cache_key_tag, *references])
+            stack.enter_context(config.patch(cache_key_tag=tag))
         for reference in references:
             try:
                 stack.enter_context(pkgutil.resolve_name(reference)())

@@ -113,7 +113,7 @@ def cond_branch_marked_training() -> Patch:
             with with_meta(in_grad_fn=0):  # or each node would get the number of the op round it
                 results = _maybe_run_with_interpreter(body)(*inputs)
             outputs = [each for each in torch.utils._pytree.tree_leaves(results) if torch.is_tensor(each)]
-            setup_stacktrace_preservation_hooks([each.grad_fn for each in outputs])
+            setup_stacktrace_preservation_hooks([each.grad_fn for each in outputs if each.grad_fn])
             return results
 
         return original(forward, *args, **kwargs)

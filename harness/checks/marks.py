@@ -87,8 +87,10 @@ class _Judge:
     def _judge_node(self, ran: GraphOp) -> Iterator[Finding]:
         origin = self.pairing.origin(ran)
         candidates = origin.twins + origin.others
-        allowed = self._allowed(ran, candidates) if origin.twins or not self._diverges else None
+        allowed = self._allowed(ran, candidates) if origin.twins or self._can_be_followed(ran) else None
         marks = self._carried(ran)
+        if allowed and marks not in allowed and ran.key.name in BOOKKEEPING and origin.others:
+            allowed = None  # autograd makes more of these than eager shows, such as for a checkpoint's inputs
         for index in ran.nodes:
             self.sure[ran.graph, index] = self.sure.get((ran.graph, index), False) or (
                 allowed is not None and origin.is_sure(allowed)
@@ -109,6 +111,11 @@ class _Judge:
             served = [self._carried(each) for each in self.pairing.traced_twins(ran)]
             op = next((op for op in origin.twins if op.marks not in served), candidates[0])
             yield self._finding("wrong", op, ran, marks, rewritten=not origin.twins)
+
+    def _can_be_followed(self, ran: GraphOp) -> bool:
+        """A loop's backward is a loop of torch's own making, and visits what eager's backward does not."""
+        in_a_forward = self.observed.graphs[ran.graph].role == "forward"
+        return not self._diverges and (in_a_forward or not self.observed.control_flow & {"while_loop", "scan"})
 
     def _is_a_replayed_output(self, ran: GraphOp, candidates: list[EagerOp]) -> bool:
         """A returned view of written memory is made again after the program's end, where no mark is in force."""

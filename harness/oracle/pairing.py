@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 from harness.core.graphs import Marks
 from harness.oracle.nearness import Nearness
-from harness.run.eager import EagerLog, EagerOp
+from harness.run.eager import SUM_OF_GRADIENTS, EagerLog, EagerOp
 from harness.run.observation import LoggedCall
 from harness.run.recorder import GraphOp, RunLog
 from harness.run.tracer import Key
@@ -51,7 +51,6 @@ class Pairing:
         self._near = Nearness(eager.tracer.samples, traced.samples)
         self._has_writes = eager.has_writes
         self._makers: dict[int, list[EagerOp]] = defaultdict(list)
-        self._readers: dict[int, list[EagerOp]] = defaultdict(list)
         self._by_key: dict[Key, Twins] = {}
         for op in eager.ops:
             if not op.recomputed and op.origin != "AccumulateGrad":
@@ -93,9 +92,11 @@ class Pairing:
         others = None if drew_other_numbers else self._infer(ran)
         if others is None:
             return Origin(twins, [])
-        # What computes something is no part of an op that has its own node already.
-        if not twins and (not others or (not _only_moves_data(ran) and self._paired.issuperset(others))):
-            others = self._downstream_in_eager(ran)
+        if not twins and not _only_moves_data(ran):
+            # What computes something is no part of an op that has its own node, nor of a sum unless it adds.
+            others = {op for op in others if op.origin != SUM_OF_GRADIENTS or ran.key.name == "add"}
+            if self._paired.issuperset(others):
+                others = set()
         return Origin(twins, sorted(others.difference(twins), key=lambda op: op.index))
 
     def _index(self, op: EagerOp) -> None:
@@ -104,8 +105,6 @@ class Pairing:
             return
         for bits in {*op.key.results, *op.bases}:
             self._makers[bits].append(op)
-        for bits in set(op.key.inputs):
-            self._readers[bits].append(op)
 
     def _pair(self, ran: GraphOp) -> None:
         keys = [ran.key] if ran.key in self._by_key else self._near_keys(ran.key)
@@ -212,26 +211,6 @@ class Pairing:
                 yield from (
                     each for each in op.memory if not each.view or (each.key.name == ran.key.name and not twins)
                 )
-
-    def _downstream_in_eager(self, start: GraphOp) -> set[EagerOp]:
-        """For an op that leads to no value of eager's: the ops with no twin that follow from the same values."""
-        known: set[int] = set()
-        visited, pending = {start}, [start]
-        while pending:
-            ran = pending.pop()
-            for bits in ran.key.inputs:
-                known.update(self._near.eager_values(bits))
-                earlier = [each for each in self._traced_makers[bits] if not self._twins[each]]
-                pending += set(earlier) - visited
-                visited.update(earlier)
-        found: set[EagerOp] = set()
-        values = list(known)
-        while values:
-            for op in self._readers.get(values.pop(), ()):
-                if op not in self._paired and op not in found:
-                    found.add(op)
-                    values += op.key.results
-        return found
 
 
 def _only_moves_data(ran: GraphOp) -> bool:
