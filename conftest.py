@@ -76,6 +76,7 @@ def pytest_terminal_summary(terminalreporter):
         f"{_totals['programs']} generated programs checked ({_totals['inductor']} through Inductor, "
         f"{_totals['inductor backward']} of them forward and backward; {_totals['discarded']} discarded), "
         f"{_totals['regions']} regions compiled",
+        f"marks judged for {_totals['marks judged']} of their {_totals['marks total']} ops",
         f"{len(features)} features reached: {', '.join(features)}",
         f"{len(known)} known findings seen: {', '.join(f'{name} ({count})' for name, count in known.items())}",
     ):

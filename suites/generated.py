@@ -77,6 +77,7 @@ class Generated:
         through_inductor = planned.job.flags.depth == "inductor"
         self.tally.update(f"feature {name}" for name in features_of(planned.program))
         self.tally.update({f"known {each.known}" for each in verdict.findings})
+        self.tally.update({f"marks {key}": count for key, count in verdict.coverage["marks"].items()})
         self.tally.update(programs=1, regions=verdict.count(), inductor=through_inductor)
         self.tally["inductor backward"] += through_inductor and verdict.count("backward", "step") > 0
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from harness.api import shared_sandbox
+from harness.campaign.plan import Hunt
 from harness.triage import known
 from suites.support import REFERENCE
 
@@ -32,5 +33,9 @@ def test_generated_programs(shard, flags, generated):
     compiler = flags.compiler or (REFERENCE if which == "reference" else None)
     entry = options.pop("entry", None)
     flags = replace(flags, compiler=compiler, depth=flags.depth or depth, entry=flags.entry or entry)
-    avoid = known.combinations_to_avoid(known.builtin(), shared_sandbox(flags.device).torch_version)
-    generated.check(count, flags, avoid=[*options.pop("avoid", ()), *avoid], **options)
+    version, unwanted = shared_sandbox(flags.device).torch_version, options.pop("avoid", [])
+    avoid = [*unwanted, *known.combinations_to_avoid(known.builtin(), version)]
+    if not shard.endswith("-0"):  # the first shard of each run is on unmodified torch
+        hunt = Hunt.behind(known.builtin(), version)
+        options["hunt"] = replace(hunt, avoid=[*unwanted, *hunt.avoid])
+    generated.check(count, flags, avoid=avoid, **options)

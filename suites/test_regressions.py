@@ -4,7 +4,7 @@ import pytest
 
 import harness
 from harness.triage import known
-from suites.support import REFERENCE, REGRESSIONS, ROOT
+from suites.support import REFERENCE, REGRESSIONS, ROOT, report_on
 
 CASES = sorted(REGRESSIONS.glob("*.py"))
 KNOWN = {each.case: each for each in known.everything(ROOT)}
@@ -37,8 +37,8 @@ FOR_THE_REFERENCE = [path for path in CASES if path.name not in KNOWN or KNOWN[p
 @pytest.mark.parametrize("path", FOR_THE_REFERENCE, ids=lambda path: path.stem)
 def test_regression_with_the_reference_pass(path, flags):
     depth = flags.depth or ("inductor" if path.name in KNOWN else "partition")
-    report = harness.check_case(path, compiler=REFERENCE, depth=depth, device=flags.device)
-    assert not [each for each in report.findings if each.stage in ("pass", "inductor")], report
+    report = report_on(path, compiler=REFERENCE, depth=depth, device=flags.device)
+    assert not [each for each in report.findings if each.depth != "trace"], report
 
 
 def test_every_known_finding_has_its_case():

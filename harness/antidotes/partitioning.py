@@ -123,12 +123,12 @@ def backward_view_after_write() -> Patch:
 
 
 def subgraph_backward_takes_other_marks() -> Patch:
-    """A subgraph that holds forward ops of its own looks `seq_nr` up among those."""
+    """Each graph looks `seq_nr` up among its own forward ops only."""
 
     def copy_annotations(original: Any, gm: GraphModule, everywhere: dict[Any, Node]) -> None:
         own: dict[Any, Node] = {}
         aot_utils._collect_fwd_nodes_from_subgraph(gm, own)
-        original(gm, {**everywhere, **own})
+        original(gm, own)
 
     return around(aot_utils, "_copy_metadata_to_bw_nodes_in_subgraph", copy_annotations)
 

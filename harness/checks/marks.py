@@ -21,7 +21,7 @@ from harness.core.traits import Trait, those_that_hold
 from harness.oracle.annotations import probe_for_marks, show
 from harness.oracle.bound import as_float64
 from harness.oracle.compare import one_of_each
-from harness.oracle.pairing import BOOKKEEPING, Pairing, Twins, pairing_of
+from harness.oracle.pairing import BOOKKEEPING, Origin, Pairing, Twins, pairing_of
 from harness.repro.running import Run, can_have_a_gradient
 from harness.run.compat.annotations import BUDGET_KEY
 from harness.run.eager import SUM_OF_GRADIENTS, EagerOp
@@ -89,8 +89,8 @@ class _Judge:
         candidates = origin.twins + origin.others
         allowed = self._allowed(ran, candidates) if origin.twins or self._can_be_followed(ran) else None
         marks = self._carried(ran)
-        if allowed and marks not in allowed and ran.key.name in BOOKKEEPING and origin.others:
-            allowed = None  # autograd makes more of these than eager shows, such as for a checkpoint's inputs
+        if allowed and marks not in allowed and self._may_have_no_eager_op(ran, origin):
+            allowed = None
         for index in ran.nodes:
             self.sure[ran.graph, index] = self.sure.get((ran.graph, index), False) or (
                 allowed is not None and origin.is_sure(allowed)
@@ -112,6 +112,12 @@ class _Judge:
             op = next((op for op in origin.twins if op.marks not in served), candidates[0])
             yield self._finding("wrong", op, ran, marks, rewritten=not origin.twins)
 
+    def _may_have_no_eager_op(self, ran: GraphOp, origin: Origin) -> bool:
+        if ran.key.name in BOOKKEEPING and origin.others:
+            return True  # autograd makes more of these than eager shows, such as for a checkpoint's inputs
+        # A traced backward computes with zeros where eager's has no gradient, and computes nothing.
+        return all(op.backward for op in origin.twins + origin.others) and self.pairing.gives_zeros(ran)
+
     def _can_be_followed(self, ran: GraphOp) -> bool:
         """A loop's backward is a loop of torch's own making, and visits what eager's backward does not."""
         in_a_forward = self.observed.graphs[ran.graph].role == "forward"
@@ -119,7 +125,8 @@ class _Judge:
 
     def _is_a_replayed_output(self, ran: GraphOp, candidates: list[EagerOp]) -> bool:
         """A returned view of written memory is made again after the program's end, where no mark is in force."""
-        return any(op.on_written_memory for op in candidates) and self.pairing.only_reaches_the_output(ran)
+        written = any(op.on_written_memory for op in candidates) and not any(op.backward for op in candidates)
+        return written and self.pairing.only_reaches_the_output(ran)
 
     def _allowed(self, ran: GraphOp, candidates: list[EagerOp]) -> list[Marks] | None:
         """None if anything goes."""
@@ -138,8 +145,7 @@ class _Judge:
         if any(op.outer_marks is None or op.origin == SUM_OF_GRADIENTS for op in candidates):
             return
         if not any(marks.items() >= (op.outer_marks or {}).items() for op in candidates):
-            outer = ran._replace(nodes=ran.nodes[:1])
-            yield self._finding("wrong", candidates[0], outer, marks, True, candidates[0].outer_marks)
+            yield self._finding("wrong", candidates[0], ran, marks, rewritten=True, of_the_outermost=True)
 
     def _judge_twins(self, twins: Twins) -> Iterator[Finding]:
         """Each node has the marks of some twin. But is there a node for each twin that matters?"""
@@ -167,11 +173,20 @@ class _Judge:
         return op.live and op.marks is not None and op.key.name not in ("clone", *BOOKKEEPING)
 
     def _finding(
-        self, kind: str, op: EagerOp, ran: GraphOp, marks: Marks, rewritten: bool = False, wanted: Marks | None = None
+        self,
+        kind: str,
+        op: EagerOp,
+        ran: GraphOp,
+        marks: Marks,
+        rewritten: bool = False,
+        of_the_outermost: bool = False,
     ) -> Finding:
         graph = self.observed.graphs[ran.graph]
-        node = graph.ops[ran.nodes[-1]]
-        wanted = wanted or (op.either[0] if op.marks is None else op.marks)
+        nodes = ran.nodes[:1] if of_the_outermost else ran.nodes
+        node = graph.ops[nodes[-1]]
+        wanted = op.either[0] if op.marks is None else op.marks
+        if of_the_outermost:
+            wanted = op.outer_marks or {}
         what = f"`{op.key.name}` ({op.origin})" if op.origin else f"`{op.key.name}`"
         if op.line:
             what += f" from {op.line}"
@@ -182,7 +197,7 @@ class _Judge:
         problem = "carries other marks" if kind == "wrong" else "was merged into a twin with other marks"
         finding = Finding("marks", kind, Depth.TRACE, f"{what} {problem}.", show(wanted), show(marks), line=op.line)
         finding.ops = [(ran.graph, node.index)]
-        finding.traits = [Trait.INSIDE.of(graph.ops[index].target) for index in ran.nodes[:-1]]
+        finding.traits = [Trait.INSIDE.of(graph.ops[index].target) for index in nodes[:-1]]
         finding.traits += self._traits(op, node, ran, marks, wanted)
         finding.probe = probe_for_marks(self.observed, node.target, wanted, marks.keys())
         return finding

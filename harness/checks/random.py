@@ -29,8 +29,8 @@ KINDS = {
 CALLS = 24
 # Of the CALLS * CALLS pairs of an eager and a compiled call. By chance that happens less than once in 1e10.
 MOST_PAIRS_IN_ONE_ORDER = 0.985
-DIRECTIONS = 5
-STEP = 1e-3
+TRIES = 3  # of the slope, each with other draws
+STEP = 3e-3
 
 
 @rule(KINDS, rank=65)
@@ -126,7 +126,9 @@ def lie_apart(first: torch.Tensor, second: torch.Tensor, scale: float) -> bool:
 def _mask(observed: Observation, names: set[str]) -> Iterator[Finding | Skipped]:
     """With its draws fixed the forward is an ordinary function, and the gradient must be that function's slope."""
     first = observed.eager[0].result
-    leaves = {name: each for name, each in first.gradients.items() if name in names and each is not None}
+    leaves = {
+        name: each for name, each in first.gradients.items() if name in names and each is not None and each.numel()
+    }
     if not leaves:
         return
     outputs = [each for each in first.outputs.values() if can_have_a_gradient(each)]
@@ -135,34 +137,36 @@ def _mask(observed: Observation, names: set[str]) -> Iterator[Finding | Skipped]
         return
     try:
         errors = sorted(_slope_errors(observed, Depth.INDUCTOR, leaves))
-        if not errors[1] > 0.03:
+        if not errors[0] > 0.03:
             return
         usual = max(_slope_errors(observed, None, leaves))
     except RuntimeError:  # an input whose elements overlap cannot be nudged
-        usual, errors = torch.inf, [0.0, 0.0]
-    if errors[1] > 6 * usual:
+        usual, errors = torch.inf, [0.0]
+    if errors[0] > 6 * usual:
         message = "The gradients are not the slope of the forward that was run."
-        expected, got = f"an error of about {usual:.2g}, as in eager", f"{errors[1]:.2g}"
-        yield _finding("mask", message, expected, got, assert_gradient_is_the_slope, limit=round(errors[1] / 3, 4))
+        expected, got = f"an error of about {usual:.2g}, as in eager", f"{errors[0]:.2g}"
+        yield _finding("mask", message, expected, got, assert_gradient_is_the_slope, limit=round(errors[0] / 3, 4))
     else:
         yield Skipped("random", "the backward's use of the forward's draws is not tested: the case is not smooth.")
 
 
 def _slope_errors(observed: Observation, depth: Depth | None, leaves: Leaves) -> Iterator[float]:
-    """Along random directions, each with other draws, as a share of the gradient's length."""
+    """Along the gradient itself, as a share of the slope that it claims."""
     trial, result = observed.eager[0].trial, observed.eager[0].result
-    for seed in range(DIRECTIONS):
+    for _ in range(TRIES):
         trial = replace(trial, random_state=result.random_state)
         result = observed.call(depth, trial)
-        direction = dict(zip(leaves, tangents_for(list(leaves.values()), seed + 1)))
-        losses = []
-        for step in (STEP, -STEP):
-            nudges = {name: step * each for name, each in direction.items()}
-            losses.append(_loss(observed.call(depth, replace(trial, nudges=nudges)), trial))
-        gradients = [result.gradients[name].to_dense().double() for name in leaves]
-        claimed = sum(float((gradient * each).sum()) for gradient, each in zip(gradients, direction.values()))
-        length = sum(float(gradient.square().sum()) for gradient in gradients) ** 0.5
-        yield abs((losses[0] - losses[1]) / (2 * STEP) - claimed) / max(length, 1e-6)
+        steps, claimed = steps_along([result.gradients[name] for name in leaves])
+        ahead = observed.call(depth, replace(trial, nudges=dict(zip(leaves, steps))))
+        behind = observed.call(depth, replace(trial, nudges={name: -step for name, step in zip(leaves, steps)}))
+        yield abs((_loss(ahead, trial) - _loss(behind, trial)) / 2 - claimed) / max(claimed, 1e-9)
+
+
+def steps_along(gradients: list[torch.Tensor]) -> tuple[list[torch.Tensor], float]:
+    """A small step for each leaf, and by how much the gradients say that it raises the loss."""
+    largest = max(float(gradient.abs().max()) for gradient in gradients) or 1.0
+    steps = [gradient * (STEP / largest) for gradient in gradients]
+    return steps, sum(float((gradient.double() * step).sum()) for gradient, step in zip(gradients, steps))
 
 
 def _loss(result: Result, trial: Trial) -> float:
@@ -207,18 +211,14 @@ def assert_same_distribution(baseline: Run, compiled: Run, calls: int) -> None:
 
 
 def assert_gradient_is_the_slope(compiled: Run, state: Sequence[torch.Tensor], limit: float) -> None:
-    errors = []
-    for seed in range(DIRECTIONS):
-        results = compiled(seed)
-        leaves = [tensor for tensor in (*tensors_in(results["inputs"]), *state) if tensor.requires_grad]
-        pairs = [(leaf, gradient) for leaf, gradient in zip(leaves, results["gradients"]) if gradient is not None]
-        direction = [torch.randn_like(leaf) for leaf, _ in pairs]
-        losses = []
-        for step in (STEP, -2 * STEP):
-            for (leaf, _), each in zip(pairs, direction):
-                leaf.data += step * each
-            losses.append(weighted_sum(list(filter(can_have_a_gradient, compiled(seed)["outputs"])), seed))
-        claimed = sum(float((gradient * each).sum()) for (_, gradient), each in zip(pairs, direction))
-        length = sum(float(gradient.square().sum()) for _, gradient in pairs) ** 0.5
-        errors.append(abs((losses[0] - losses[1]) / (2 * STEP) - claimed) / length)
-    assert sorted(errors)[2] <= limit, f"expected the gradient to be the slope, got errors of {errors}"
+    results = compiled(0)
+    leaves = [tensor for tensor in (*tensors_in(results["inputs"]), *state) if tensor.requires_grad]
+    gradients = {leaf: gradient for leaf, gradient in zip(leaves, results["gradients"]) if gradient is not None}
+    steps, expected = steps_along(list(gradients.values()))
+    losses = []
+    for factor in (1, -2):
+        for leaf, step in zip(gradients, steps):
+            leaf.data += factor * step
+        losses.append(weighted_sum(list(filter(can_have_a_gradient, compiled(0)["outputs"])), 0))
+    got = (losses[0] - losses[1]) / 2
+    assert abs(got - expected) <= limit * expected, f"expected the loss to rise by {expected}, got {got}"

@@ -69,6 +69,7 @@ class Graph:
     order: list[int] = field(default_factory=list)  # in which that graph runs the ops, its regions' included
     lines: set[str] = field(default_factory=set)  # the source lines that torch says it traced
     call: int = 0  # the call of the case that compiled it
+    compiled_ahead: bool = False  # a backward that was compiled with its forward, not when it was first needed
     configs_left_changed: list[ConfigChange] = field(default_factory=list)
 
     def regions_in_order(self) -> list[int]:

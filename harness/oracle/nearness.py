@@ -38,6 +38,11 @@ class Nearness:
             return float(_numbers(sample)) not in (0.0, 1.0, -1.0) and len(first) >= 4
         return sample.data != first * (len(sample.data) // len(first))
 
+    def is_zero(self, bits: int) -> bool:
+        return (
+            bits in self._traced and not self._traced[bits].dtype.is_complex and not _numbers(self._traced[bits]).any()
+        )
+
     def _search(self, sample: Sample) -> list[int]:
         form = sample.shape, sample.dtype
         candidates = self._by_form[form]

@@ -62,10 +62,14 @@ class Pairing:
             self._pair(ran)
         self._paired = {op for twins in self._by_key.values() if twins.traced for op in twins.eager}
         self._inferred: dict[GraphOp, set[EagerOp]] = {}
+        self._latest = self._latest_origins()
 
     @property
     def twins(self) -> list[Twins]:
         return [each for each in self._by_key.values() if each.traced]
+
+    def gives_zeros(self, ran: GraphOp) -> bool:
+        return all(map(self._near.is_zero, ran.key.results))
 
     def only_reaches_the_output(self, ran: GraphOp) -> bool:
         """Whether it is a view that no op but another such view reads."""
@@ -92,12 +96,31 @@ class Pairing:
         others = None if drew_other_numbers else self._infer(ran)
         if others is None:
             return Origin(twins, [])
+        if not twins:
+            others = {op for op in others if op.index <= self._latest.get(ran.key, op.index)}
         if not twins and not _only_moves_data(ran):
             # What computes something is no part of an op that has its own node, nor of a sum unless it adds.
             others = {op for op in others if op.origin != SUM_OF_GRADIENTS or ran.key.name == "add"}
             if self._paired.issuperset(others):
                 others = set()
         return Origin(twins, sorted(others.difference(twins), key=lambda op: op.index))
+
+    def _latest_origins(self) -> dict[Key, int]:
+        """A forward keeps the program's order, so an op is no part of an eager op beyond the next that has a twin.
+
+        Without this, code that runs only while tracing would pass for part of whatever op it feeds.
+        """
+        latest: dict[Key, int] = {}
+        following = None
+        for ran in reversed(self.ops):
+            twins = [op for each in self._twins[ran] for op in each.eager]
+            if ran.in_a_backward:
+                following = None
+            elif twins and not ran.view:
+                following = max(op.index for op in twins)
+            elif not twins and following is not None:
+                latest[ran.key] = max(following, latest.get(ran.key, 0))  # by key, so also for a recomputed copy
+        return latest
 
     def _index(self, op: EagerOp) -> None:
         self._by_key.setdefault(op.key, Twins([])).eager.append(op)
@@ -168,7 +191,8 @@ class Pairing:
 
     def _explain_value(self, ran: GraphOp, bits: int) -> tuple[set[EagerOp], bool]:
         """The eager ops that could have this value as their result, and whether its readers must be asked too."""
-        makers = self.makers_of(bits)
+        telling = self._near.is_telling(bits)
+        makers = [op for op in self.makers_of(bits) if telling or op.live or op.view or op in self._paired]
         values = self._near.eager_values(bits)
         writes = [op for op in makers if set(op.bases).intersection(values) - set(op.key.results)]
         unpaired = [op for op in makers if op not in self._paired]
@@ -179,7 +203,7 @@ class Pairing:
         if ran.view and self._has_writes:
             found.update(self._on_the_same_memory(ran))
         made_here = unpaired or (writes and not self._twins[ran])
-        return found, passes_it_on or not made_here or not self._near.is_telling(bits)
+        return found, passes_it_on or not made_here or not telling
 
     def _feeding(self, reader: GraphOp, bits: int, ran: GraphOp) -> Iterator[EagerOp]:
         """An op with no twin may be the start of what its reader became."""

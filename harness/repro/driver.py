@@ -130,7 +130,7 @@ class Driver:
         elif self._has_state:
             modules = "modules" if recipe.whole_step else "_"
             self._lines.append(
-                f"{modules}, state = {self.use('harness.repro.state:used_by')}(fn, {self._draw_inputs}())"
+                f"{modules}, state = {self.use('harness.repro.state:used_by')}(fn, {self._draw_inputs}(), globals())"
             )
 
     def _wrap_inputs(self, imported: Collection[str]) -> None:

@@ -29,9 +29,10 @@ class OutsideTensors(TorchFunctionMode):
         return result
 
 
-def used_by(function: Callable[..., Any], inputs: Any) -> tuple[list[torch.nn.Module], list[torch.Tensor]]:
-    """The modules that it calls, and the outside tensors in order of use. Their values are put back."""
+def used_by(function: Any, inputs: Any, namespace: dict[str, Any]) -> tuple[list[torch.nn.Module], list[torch.Tensor]]:
+    """The modules that it calls, and the outside tensors in order of use and then those in `namespace`."""
     modules, initial = [], WeakIdKeyDictionary()
+    named = {tensor: tensor.detach().clone() for tensor in filter(torch.is_tensor, namespace.values())}
 
     def remember(tensor: torch.Tensor) -> None:
         initial[tensor] = tensor.detach().clone()
@@ -41,6 +42,7 @@ def used_by(function: Callable[..., Any], inputs: Any) -> tuple[list[torch.nn.Mo
         OutsideTensors(tensors_in(inputs), remember),
     ):
         function(*inputs)
-    for tensor, values in initial.items():
+    state = {**dict(initial.items()), **named}
+    for tensor, values in state.items():
         tensor.data.copy_(values)
-    return modules, list(initial)
+    return modules, list(state)

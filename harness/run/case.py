@@ -41,6 +41,7 @@ class Case:
     partitioner: Callable[..., Any]
     ways: tuple[Way, ...] = tuple(Way)
     threads: int | None = None
+    namespace: dict[str, Any] = field(default_factory=dict)  # a case file's globals
     state: State = field(default_factory=State)  # found by the first eager run
 
     @property
@@ -159,4 +160,4 @@ def _case_from(module: types.ModuleType, job: Job) -> Case:
         return (tuple(made) if isinstance(made, tuple | list) else SingleInput([made])), {}
 
     settings = resolve(names.get("SETTINGS", {}), job.flags)
-    return replace(make_case(module.fn, make_inputs, settings), ways=job.ways)
+    return replace(make_case(module.fn, make_inputs, settings), ways=job.ways, namespace=names)

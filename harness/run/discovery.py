@@ -10,7 +10,7 @@ import gc
 import itertools
 import sys
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import torch
@@ -28,33 +28,48 @@ _WIDTH = 200  # items of one container
 _PLAIN_CONTAINERS = (dict, list, collections.deque, collections.OrderedDict, collections.defaultdict)
 
 
-def discover(fn: Any, inputs: Any, other_inputs: Any, call: Callable[[], object]) -> State:
-    """`call` runs `fn` on `inputs`. What `other_inputs` shares with those is not made afresh, so it is state too."""
+def discover(
+    fn: Any, inputs: Any, other_inputs: Any, namespace: Mapping[str, Any], call: Callable[[], object]
+) -> State:
+    """`call` runs `fn` on `inputs`. What `other_inputs` shares with those is not made afresh, so it is state too.
+
+    So are the tensors in `namespace`, a case file's globals.
+    """
     watcher = _Watcher()
     watcher.visit("", getattr(fn, "__self__", fn), ())
     again = {id(each) for each in tensors_in(other_inputs)}
     lasting = {name: each for name, each in named_tensors(inputs, "input").items() if id(each) in again}
     for tensor in lasting.values():
         watcher.remember(tensor)
+    own_globals = {name: value for name, value in namespace.items() if isinstance(value, torch.Tensor)}
+    for name, tensor in own_globals.items():
+        watcher.visit(name, tensor, ())
+        watcher.remember(tensor)
     try:
         with watcher.watching(tensors_in(inputs)):
             call()
     finally:
         containers = watcher.undo()
-    return watcher.state(fn, inputs, lasting, containers)
+    state = watcher.state(fn, inputs, lasting, containers)
+    if not is_own(fn, state):
+        names = {id(tensor): name for name, tensor in state.tensors().items()}
+        as_in_a_repro = dict.fromkeys([*watcher.used, *own_globals.values()])
+        state.order = [names[id(each)] for each in as_in_a_repro if id(each) in names]
+    return state
 
 
 class _Watcher:
     def __init__(self) -> None:
         # Weak, so that what the call made for itself drops out when it ends.
         self._initial = WeakIdKeyDictionary()
+        self.used = WeakIdKeyDictionary()
         self._names = WeakIdKeyDictionary()
         self._modules = WeakIdKeyDictionary()
         self._called = WeakIdKeyDictionary()
         self._tables: list[Snapshot] = []
         self._containers: dict[int, Snapshot] = {}
         self._new: list[Any] = []
-        self._met: set[int] = set()
+        self._paths: dict[int, str] = {}  # of every module that has been met, and of those inside it
         self._looked_at: set[types.CodeType] = set()
 
     @contextlib.contextmanager
@@ -63,10 +78,14 @@ class _Watcher:
         with torch.nn.modules.module.register_module_forward_pre_hook(self._on_module):
             sys.settrace(self._on_call)
             try:
-                with OutsideTensors(inputs, self.remember):
+                with OutsideTensors(inputs, self._on_use):
                     yield
             finally:
                 sys.settrace(before)
+
+    def _on_use(self, tensor: torch.Tensor) -> None:
+        self.used[tensor] = True
+        self.remember(tensor)
 
     def remember(self, tensor: torch.Tensor) -> None:
         if tensor not in self._initial and not is_transformed(tensor):
@@ -86,7 +105,11 @@ class _Watcher:
         if code not in self._looked_at:
             self._looked_at.add(code)
             self._hold("globals()", frame.f_globals)
-            variables.update({name: frame.f_globals[name] for name in code.co_names if name in frame.f_globals})
+            named = {name: frame.f_globals[name] for name in code.co_names if name in frame.f_globals}
+            variables.update(named)
+            with torch._C.DisableTorchFunction():  # inside a custom op, the ops that use these are not seen
+                for tensor in filter(torch.is_tensor, named.values()):
+                    self.remember(tensor)
         for name, value in variables.items():
             self.visit(name, value, code.co_names)
 
@@ -97,7 +120,7 @@ class _Watcher:
             return
         if isinstance(value, torch.nn.Module):
             self._meet(name, value)
-            name = self._modules.get(value, name)
+            name = self._paths[id(value)]
         if not depth or value is torch:
             return
         if isinstance(value, dict | list | collections.deque | tuple):
@@ -117,8 +140,8 @@ class _Watcher:
             self._containers[id(container)] = Snapshot(name, container)
 
     def _meet(self, name: str, module: torch.nn.Module) -> None:
-        if id(module) not in self._met:
-            self._met.update(map(id, module.modules()))
+        if id(module) not in self._paths:
+            self._paths.update({id(child): path for path, child in module.named_modules(prefix=name)})
             self._modules[module] = name
             self._tables += snapshots_of(module, name)
 
@@ -151,10 +174,6 @@ class _Watcher:
         for tensor, name in self._names.items():
             if tensor.requires_grad and tensor.is_leaf and id(tensor) not in owned | fresh:
                 state.loose[_unused(name, state.tensors())] = tensor
-        if not is_own(fn, state):
-            names = {id(tensor): name for name, tensor in state.tensors().items()}
-            given = {id(each) for each in lasting.values()}
-            state.order = [names[id(each)] for each in self._initial if id(each) not in given]
         return state
 
     def _outermost_modules(self, fn: Any, fresh: set[int]) -> dict[str, torch.nn.Module]:

@@ -138,10 +138,11 @@ class Observer:
             result = self.call_eagerly(trial, watcher, as_if_compiling=as_if_compiling, other_branches=other_branches)
             return LoggedCall(watcher, tuple(result.values()), watcher.makers_of(result.values())), result
 
-        if not self.case.entry.whole_step:
-            with contextlib.suppress(Exception), without_autocast_cache():
-                return log(as_if_compiling=True)
-        return log(as_if_compiling=False)
+        with without_autocast_cache():
+            if not self.case.entry.whole_step:
+                with contextlib.suppress(Exception):
+                    return log(as_if_compiling=True)
+            return log(as_if_compiling=False)
 
     def _log_further_calls(self) -> None:
         """So that every node runs while it is watched: those of a recompile, and of a branch that was not taken."""
@@ -166,7 +167,7 @@ class Observer:
         fn = self.case.fn
         with self.eagerly(watched=True):
             other, inputs = calls.draw_inputs(self.case, Trial()), calls.draw_inputs(self.case, Trial())
-            state = discover(fn, inputs, other, lambda: fn(*inputs[0], **inputs[1]))
+            state = discover(fn, inputs, other, self.case.namespace, lambda: fn(*inputs[0], **inputs[1]))
         self.case = replace(self.case, state=state)
 
     def _run_eager(self) -> None:

@@ -21,6 +21,7 @@ from harness.core.names import Depth
 from harness.repro.trees import flat_tensors
 from harness.run import graphs
 from harness.run.case import Case
+from harness.run.compat.autograd import is_in_a_backward
 from harness.run.compat.configs import Configs, inductor_config
 from harness.run.compat.dynamo import is_restart
 from harness.run.compat.fx import boxed, call_compiled, graph_module_in
@@ -42,6 +43,7 @@ class GraphOp(NamedTuple):
     view: bool
     random: bool
     contiguous: bool  # all its results
+    in_a_backward: bool
 
 
 @dataclass
@@ -134,7 +136,10 @@ class Recorder:
             contiguous = all(each.layout == torch.strided and each.is_contiguous() for each in executed.results)
             # Even with no pass a region may run: in a body that the backward shares with the compiled forward.
             nodes = () if self._regions else tuple(self._nodes)
-            log.ops.append(GraphOp(len(log.ops), executed.key, self._graph, nodes, region, view, random, contiguous))
+            backward = self.graphs[self._graph].role == "backward"
+            log.ops.append(
+                GraphOp(len(log.ops), executed.key, self._graph, nodes, region, view, random, contiguous, backward)
+            )
 
         self._tracer = tracer = Tracer(add)
         tracer.other_branches = other_branches
@@ -154,6 +159,7 @@ class Recorder:
         def compile_graph(gm: GraphModule, example_inputs: Any) -> Any:
             number = len(self.graphs)
             self.graphs.append(graphs.record(gm, role, self.case.target, self.call))
+            self.graphs[number].compiled_ahead = role == "backward" and not is_in_a_backward()
             untouched = graphs.Replay(graphs.snapshot(gm), self._nodes)
             for _, body in graphs.bodies(gm):
                 attributes = [graphs.attribute(body, node) for node in body.graph.find_nodes(op="get_attr")]

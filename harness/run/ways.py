@@ -50,10 +50,9 @@ def _has_parallel_kernels(plain: Observation) -> bool:
 
 
 def _for_a_second_backward(plain: Observation) -> dict[str, Any]:
-    """A backward that takes sizes is compiled with the forward, before `retain_graph` can be seen.
+    """Under export, or with dynamic sizes, a backward is compiled before `retain_graph` can be seen.
 
     Torch then refuses `retain_graph`, and its message tells the user to set this config.
     """
-    inputs = (op for graph in plain.graphs if graph.role == "backward" for op in graph.ops if op.kind == "input")
-    takes_sizes = any(op.type and not op.gives_a_tensor for op in inputs)
-    return {"torch._functorch.config.donated_buffer": False} if takes_sizes else {}
+    ahead = any(graph.compiled_ahead for graph in plain.graphs)
+    return {"torch._functorch.config.donated_buffer": False} if ahead else {}

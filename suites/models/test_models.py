@@ -54,9 +54,11 @@ def test_model(name, entry, compiler, depth, flags, tally):
     tally.update({f"known {each.known}" for each in report.findings})
     if options["compiler"] == REFERENCE:
         assert not [each for each in report.findings if each.stage in ("pass", "inductor")], report
-    assert {each.known for each in report.findings if each.check == "marks"} == LOST_MARKS.get((name, entry), set())
+    lost = [each.known for each in report.findings if each.check == "marks"]
+    assert set(lost) == LOST_MARKS.get((name, entry), set())
     if options["depth"] != "trace":
-        report.expect(compiled=EXPECTED[name][0], not_compiled=EXPECTED[name][1])
+        # Where recomputed ops take their neighbours' marks, more is compiled than was marked.
+        report.expect(compiled=EXPECTED[name][0], not_compiled=[] if lost else EXPECTED[name][1])
         assert report.verdict.count("backward", "step")
 
 

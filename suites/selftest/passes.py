@@ -53,9 +53,16 @@ def uses_the_first_configs(gm, example_inputs):
     return regional_inductor(gm, example_inputs)
 
 
+COSINE = {"op": torch.ops.aten.cosh.default}
+
+
+def without_cosh():
+    return mock.patch.dict(COSINE, op=torch.ops.aten.cos.default)
+
+
 def takes_cosh_for_cos(gm, example_inputs):
     for node in gm.graph.find_nodes(op="call_function", target=torch.ops.aten.cos.default):
-        node.target = torch.ops.aten.cosh.default
+        node.target = COSINE["op"]
     return regional_inductor(gm, example_inputs)
 
 

@@ -172,7 +172,6 @@ def test_users_list_their_own_known_findings(tmp_path, monkeypatch):
     [
         ("traits", "trait", "Did you mean 'traits'"),
         ('traits = ["marked add"]', "", "would swallow other bugs"),
-        ('"values"', '"value"', "Did you mean 'values'"),
         ('name = "ours"', "name = 3", "`name` must be a str"),
         ('name = "ours"', "name = ", "Cannot read"),
     ],
@@ -181,6 +180,20 @@ def test_a_bad_known_finding_names_its_cause(old, new, message, tmp_path):
     (tmp_path / "pyproject.toml").write_text(KNOWN.replace(old, new))
     with pytest.raises(harness.UsageError, match=message):
         known.everything(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"values"', '"value"', "rule 'value' can never match. Did you mean 'values'"),
+        ("traits =", 'kinds = ["numbr"]\ntraits =', "kind 'numbr' can never match. Did you mean 'number'"),
+        ("marked add", "!markd add", "trait 'markd add' can never match. Did you mean 'marked add'"),
+    ],
+)
+def test_a_name_that_can_never_match_gets_a_warning(old, new, message, tmp_path):
+    (tmp_path / "pyproject.toml").write_text(KNOWN.replace(old, new))
+    with pytest.warns(UserWarning, match=message):
+        assert known.everything(tmp_path)[-1].name == "ours"
 
 
 def test_the_plugin_costs_nothing_unused_and_yields_option_names(pytester):

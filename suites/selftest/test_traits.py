@@ -1,15 +1,13 @@
 """A trait is present where its fact holds, and absent where it does not."""
 
-import re
-
 import pytest
 import torch
 from torch.fx.traceback import annotate
 
 import harness
 from harness.core.names import Depth, Stage
-from harness.core.traits import Trait
 from harness.triage import known
+from harness.triage.spelling import names_that_never_match
 
 
 def marked(function, value=0):
@@ -58,12 +56,11 @@ def test_a_trait(trait, fn, x):
     assert trait in traits(fn, x)
 
 
-def test_every_trait_that_a_known_finding_names_is_declared():
-    patterns = [re.escape(each).replace(r"\{\}", ".+") for each in Trait]
-    conditions = [condition for entry in known.builtin() for match in entry.match for condition in match.traits]
-    names = {name for condition in conditions for name in condition.lstrip("!").split("|")}
-    assert len(names) > 40
-    assert [name for name in names if not re.fullmatch("|".join(patterns), name)] == []
+def test_every_name_in_a_known_finding_can_match():
+    matchers = [matcher for entry in known.builtin() for matcher in entry.match]
+    assert len(matchers) > 60
+    for each in matchers:
+        assert list(names_that_never_match(each.checks, each.kinds, each.depth, each.traits)) == []
 
 
 def test_depths_are_ordered_and_each_adds_a_stage():

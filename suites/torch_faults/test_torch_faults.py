@@ -1,4 +1,4 @@
-"""Each fault in torch gives a finding on its witness, with a repro that works. No witness gives one without it."""
+"""Each fault in torch gives a new finding on its witness, with a repro that works. No witness gives one without it."""
 
 import pytest
 
@@ -55,6 +55,6 @@ def test_fault(name):
     if torch_release() != (2, 13):
         pytest.skip("the faults patch torch 2.13's internals")
     result = score(name, FAULTS[name])
-    assert EXPECTED[name] in [f"{each.check}/{each.kind}" for each in result.findings]
+    assert EXPECTED[name] in [f"{each.check}/{each.kind}" for each in result.new]
     assert result.false_alarms == []
     assert result.repro_works

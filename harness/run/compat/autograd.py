@@ -17,6 +17,10 @@ def autograd_number(node: Any) -> int:
     return node._sequence_nr()
 
 
+def is_in_a_backward() -> bool:
+    return torch._C._current_graph_task_id() != -1
+
+
 def checkpoint_role(frame: FrameType) -> str | None:
     """Whether a frame of torch's runs a checkpointed block, recomputes one, or applies a policy to an op."""
     if frame.f_code.co_filename != torch.utils.checkpoint.__file__:

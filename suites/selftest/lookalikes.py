@@ -1,0 +1,141 @@
+"""Faults that have the symptom of a known finding, and another cause.
+
+They are planted where the harness runs a graph or a region, so that each can show at any depth and on any case.
+"""
+
+import builtins
+from dataclasses import replace
+from unittest import mock
+
+import torch
+from torch.utils._pytree import tree_map_only
+
+from harness.core.names import Depth
+from harness.examine import examine
+from harness.run import graphs
+from harness.run.recorder import Recorder
+from harness.triage import known
+from harness.triage.judge import name_known
+
+KEY = "compile_with_inductor"
+
+
+def _changing_results(depth, change):
+    run_graph = Recorder._run_graph
+
+    def faulty(recorder, *args):
+        results = run_graph(recorder, *args)
+        return change(list(results)) if recorder.depth >= depth else results
+
+    return mock.patch.object(Recorder, "_run_graph", faulty)
+
+
+def _each_float(change):
+    return lambda results: tree_map_only(torch.Tensor, lambda t: change(t) if t.is_floating_point() else t, results)
+
+
+def _drawing(results):
+    torch.rand(3)
+    return results
+
+
+def _aliasing(results):
+    """Results come to share one storage, and keep their values."""
+    tensors = [at for at, each in enumerate(results) if torch.is_tensor(each) and each.is_floating_point()]
+    shared = torch.cat([results[at].flatten() for at in tensors]).split([results[at].numel() for at in tensors])
+    for at, values in zip(tensors, shared):
+        results[at] = values.view_as(results[at]).data
+    return results
+
+
+def _raising(finding):
+    name, _, text = finding.seen.partition(": ")
+    error = getattr(builtins, name, None) or type(name, (Exception,), {})
+
+    def fail(*args, **kwargs):
+        raise error(text)
+
+    if finding.kind == "compiling raises":
+        return _inside_the_pass(lambda gm: fail(), finding.depth)
+    if finding.depth == Depth.TRACE:
+        return mock.patch.object(Recorder, "compiler", lambda *_: fail)
+    run_graph = Recorder._run_graph
+
+    def faulty(recorder, *args):
+        return fail() if recorder.depth >= finding.depth else run_graph(recorder, *args)
+
+    return mock.patch.object(Recorder, "_run_graph", faulty)
+
+
+def _inside_the_pass(edit, depth):
+    run_pass = Recorder._run_pass
+
+    def faulty(recorder, *args):
+        compiler = recorder.case.compiler
+
+        def faulty_pass(gm, example_inputs):
+            if recorder.case.settings.depth >= depth:
+                edit(gm)
+            return compiler(gm, example_inputs)
+
+        with mock.patch.object(recorder, "case", replace(recorder.case, compiler=faulty_pass)):
+            return run_pass(recorder, *args)
+
+    return mock.patch.object(Recorder, "_run_pass", faulty)
+
+
+def _remark(gm, value):
+    for _, body in graphs.bodies(gm):
+        for node in body.graph.nodes:
+            custom = {key: each for key, each in node.meta.get("custom", {}).items() if key == "nested_region_config"}
+            node.meta["custom"] = {**custom, KEY: value} if value else custom
+
+
+def _before_the_pass(value):
+    record = graphs.record
+
+    def faulty(gm, *args):
+        _remark(gm, value)
+        return record(gm, *args)
+
+    return mock.patch.object(graphs, "record", faulty)
+
+
+def _other_configs(gm):
+    _remark(gm, {"inductor_configs": {"emulate_precision_casts": False, "max_fusion_size": 3}})
+
+
+def _nesting():
+    def faulty(recorder, watched, args, run_region=Recorder.run_region):
+        recorder.graphs[watched.place[0]].regions[watched.place[1]].nested = True
+        return run_region(recorder, watched, args)
+
+    return mock.patch.object(Recorder, "run_region", faulty)
+
+
+def fault_like(finding):
+    if finding.raised:
+        return _raising(finding)
+    if finding.check == "marks" or finding.kind == "nothing compiled":
+        return _before_the_pass({"inductor_region": "other"} if finding.expected == "no marks" else None)
+    changes = {
+        "number": _each_float(lambda t: t + 0.5),
+        "not finite": _each_float(lambda t: t.nan_to_num(7, 7, 7) if not t.isfinite().all() else t * torch.nan),
+        "random state": _drawing,
+        "aliasing": _aliasing,
+        "strides": _each_float(lambda t: t.repeat_interleave(2, -1)[..., ::2] if t.dim() else t),
+    }
+    if finding.kind in changes:
+        return _changing_results(finding.depth, changes[finding.kind])
+    return _nesting() if finding.kind == "nested" else _inside_the_pass(_other_configs, Depth.PARTITION)
+
+
+def judged_with_a_lookalike(job, name):
+    """In a worker. Yields the known finding as its case shows it, and then the findings under a fault like it."""
+    entries = known.builtin()
+    (entry,) = [each for each in entries if each.name == name]
+    plain = examine(job)
+    original = next(each for each in plain.findings if any(known.matching(each, plain, [entry])))
+    yield original
+    with fault_like(original):
+        yield name_known(examine(job), job, examine, entries).findings

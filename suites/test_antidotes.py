@@ -1,0 +1,123 @@
+"""A known finding is a cause. Its antidote cures it, and another fault with its symptom is new."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+from torch._dynamo.backends.common import aot_autograd
+from torch.fx.passes.regional_inductor import _RegionScooper, regional_inductor
+from torch.fx.traceback import annotate
+
+import harness
+from harness.api import shared_sandbox
+from harness.core.settings import Flags, Job
+from harness.repro.script import repro_source
+from harness.triage import known
+from suites.selftest.test_repro import outcome
+from suites.support import REGRESSIONS, torch_release
+from tools.score import lint_errors
+
+ENTRIES = {each.name: each for each in known.builtin() if each.match and each.affects("2.13")}
+# Nothing but a symptom and a trait tells these from another fault.
+BY_SYMPTOM = {"zeros_for_no_gradient", "make_fx_checkpointed_draw", "while_loop_unread_carry", "traced_strides_differ"}
+
+
+@pytest.fixture(autouse=True)
+def only_where_they_were_shown():
+    if torch_release() != (2, 13):
+        pytest.skip("the antidotes were shown on torch 2.13")
+
+
+def test_all_others_have_an_antidote_or_a_place():
+    by_place = {name for name, entry in ENTRIES.items() if all(matcher.where for matcher in entry.match)}
+    with_antidote = {name for name, entry in ENTRIES.items() if entry.antidote}
+    assert ENTRIES.keys() - by_place - with_antidote == BY_SYMPTOM
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", sorted(ENTRIES.keys() - BY_SYMPTOM))
+def test_another_fault_with_the_same_symptom_is_new(name):
+    depth = "inductor" if ENTRIES[name].stage == "inductor" else "partition"
+    job = replace(Job.from_file(REGRESSIONS / ENTRIES[name].case, Flags(depth=depth)), ways=())
+    task = "suites.selftest.lookalikes:judged_with_a_lookalike"
+    original, findings = shared_sandbox().run(task, job, name, warm_for=depth)
+    assert (original.check, original.depth) in [(each.check, each.depth) for each in findings if not each.known], (
+        findings
+    )
+
+
+def draws(x):
+    with annotate({"compile_with_inductor": 0}):
+        first = torch.rand_like(x)
+    second = torch.rand_like(x)
+    with annotate({"compile_with_inductor": 0}):
+        return first - second.cos()
+
+
+def matches_eager():
+    torch._dynamo.reset()
+    compiled = torch.compile(draws, backend=aot_autograd(fw_compiler=regional_inductor))
+    results = []
+    for fn in (draws, compiled):
+        torch.manual_seed(0)
+        with torch._inductor.config.patch(fallback_random=True):
+            results.append(fn(torch.ones(4)))
+    return torch.allclose(*results)
+
+
+def test_users_switch_one_on_by_name_and_it_comes_off_again():
+    before = vars(_RegionScooper)["scoop_regions"]
+    assert not matches_eager()
+    with harness.antidote("draws_reordered"):
+        assert matches_eager()
+    assert vars(_RegionScooper)["scoop_regions"] is before
+
+
+@pytest.mark.parametrize(
+    ("name", "version", "message"),
+    [
+        ("two_config", "2.13.0", "Did you mean 'two_configs'"),
+        ("marked_scan", "2.13.0", "has no antidote"),
+        ("two_configs", "2.14.0", "was shown on torch 2.13, and this is 2.14.0"),
+    ],
+)
+def test_it_refuses(name, version, message, monkeypatch):
+    monkeypatch.setattr(torch, "__version__", version)
+    with pytest.raises(harness.UsageError, match=message):
+        harness.antidote(name)
+
+
+def test_a_finding_behind_a_known_one_says_so_and_its_repro_holds_the_antidote(tmp_path):
+    fault = "tools.faults:computes_float64_in_float32"
+    case = (REGRESSIONS / "crossed_region_ids.py").read_text()
+    (tmp_path / "case.py").write_text(case.replace("torch.randn(4, 4", "torch.randn(4, 4, dtype=torch.float64"))
+    report = harness.check_case(tmp_path / "case.py", compiler=fault, depth="partition")
+    first, behind = report.findings
+    assert (first.known, behind.known, behind.check, behind.stage) == ("crossed_region_ids", None, "values", "pass")
+    assert "needs:    the antidotes crossed_region_ids" in str(report)
+    source = repro_source(report.source, behind, report.verdict)
+    code, printed = outcome(source, tmp_path / "repro.py")
+    assert code == 1 and "AssertionError" in printed and lint_errors(tmp_path / "repro.py") == "", printed
+    fixed = source.replace(fault.replace(":", " import "), "suites.selftest.passes import passes_through")
+    assert outcome(fixed, tmp_path / "fixed.py")[0] == 0
+
+
+OWN = """
+[[tool.regional-harness.known]]
+name = "ours"
+antidote = "{antidote}"
+[[tool.regional-harness.known.match]]
+checks = ["gradients"]
+traits = ["training"]
+"""
+
+
+@pytest.mark.parametrize(
+    ("antidote", "name"), [("suites.selftest.passes:without_cosh", "ours"), ("contextlib:nullcontext", None)]
+)
+def test_users_give_an_antidote_of_their_own(antidote, name, tmp_path, monkeypatch):
+    (tmp_path / "pyproject.toml").write_text(OWN.format(antidote=antidote))
+    monkeypatch.chdir(tmp_path)
+    compiler = "suites.selftest.passes:takes_cosh_for_cos"
+    report = harness.check_case(REGRESSIONS / "one_region.py", compiler=compiler, depth="partition")
+    assert [each.known for each in report.findings] == [name]
