@@ -41,9 +41,7 @@ def test_another_fault_with_the_same_symptom_is_new(name):
     job = replace(Job.from_file(REGRESSIONS / ENTRIES[name].case, Flags(depth=depth)), ways=())
     task = "suites.selftest.lookalikes:judged_with_a_lookalike"
     original, findings = shared_sandbox().run(task, job, name, warm_for=depth)
-    assert (original.check, original.depth) in [(each.check, each.depth) for each in findings if not each.known], (
-        findings
-    )
+    assert (original.check, original.depth, None) in [(each.check, each.depth, each.known) for each in findings]
 
 
 def draws(x):

@@ -3,6 +3,7 @@
 import copy
 import heapq
 import itertools
+import operator
 import re
 from collections.abc import Callable
 from typing import Any
@@ -113,12 +114,16 @@ def keeping_order(has_effect: Callable[[Node], bool], of_all_ops: bool) -> Patch
         last_effect: list[Node] = []
         since: list[Node] = []
         for node in calls:
+            # An op with several results must have no users but their `getitem`s, so those stand in for it.
+            results = [user for user in node.users if user.target is operator.getitem] or [node]
+            if node.target is operator.getitem:
+                continue
             if node in effects:
                 node.kwargs = {**node.kwargs, f"after {len(node.kwargs)}": (*last_effect, *since)}
-                last_effect, since = [node], []
+                last_effect, since = results, []
             elif of_all_ops:
                 node.kwargs = {**node.kwargs, f"after {len(node.kwargs)}": tuple(last_effect)}
-                since.append(node)
+                since += results
         try:
             self.dependency_viewer = partitioner._DependencyViewer(gm)
             partitions = original(self)

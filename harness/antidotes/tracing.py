@@ -16,6 +16,7 @@ from torch._dynamo.utils import TensorStaticReason
 from torch._dynamo.variables import builder, higher_order_ops, invoke_subgraph
 from torch._dynamo.variables.ctx_manager import FxTracebackAnnotateVariable
 from torch._functorch._aot_autograd.logging_utils import setup_stacktrace_preservation_hooks
+from torch._higher_order_ops.scan import ScanAutogradImpl
 from torch._higher_order_ops.utils import _maybe_run_with_interpreter
 from torch._higher_order_ops.while_loop import WhileLoopAutogradOp
 from torch.fx import GraphModule, traceback
@@ -127,9 +128,15 @@ def cond_branch_marked_training() -> Patch:
                 node.meta["custom"] = {**annotations_of(forward), **annotations_of(node)}
         return gm
 
+    def scan_backward(original: Any, scan: Any, *args: Any) -> Any:
+        graphs = scan.hop_partitioned_graph
+        with mock.patch.object(graphs, "bw_gm", _maybe_run_with_interpreter(graphs.bw_gm)):
+            return original(scan, *args)
+
     names = ("cond", "while_loop", "partitioner")  # the last is scan's
     cond, loop, scan = (importlib.import_module(f"torch._higher_order_ops.{name}") for name in names)
     return together(
+        around(ScanAutogradImpl, "call_backward", scan_backward),
         *(around(module, "create_bw_fn", create_backward) for module in (cond, scan)),
         *(around(module, "materialize_as_graph", materialize) for module in (cond, loop, scan)),
     )
@@ -162,6 +169,18 @@ def expanded_view_gradient() -> Patch:
         return original(tensor, *args, **kwargs)
 
     return around(builder, "tensor_always_has_static_shape", is_static)
+
+
+def replayed_view_gains_a_mark() -> Patch:
+    """A view that is made again has no annotations if the first one had none."""
+
+    def create_node(original: Any, *args: Any, **kwargs: Any) -> torch.fx.Node:
+        node, first = original(*args, **kwargs), traceback.get_current_replay_node()
+        if first is not None and "custom" not in first.meta:
+            node.meta.pop("custom", None)
+        return node
+
+    return around(torch.fx.proxy.TracerBase, "create_node", create_node)
 
 
 def make_fx_recompute() -> Patch:

@@ -210,6 +210,7 @@ class _Judge:
                 Trait.LINE_UNDER_SEVERAL_MARKS: len(ran.nodes) > 1 and len(at_its_line) > 1,
                 Trait.BACKWARD: op.backward,
                 Trait.VIEW: ran.view,
+                Trait.OF_WRITTEN_MEMORY: ran.view and op.on_written_memory,
                 Trait.CHECKPOINTED: op.checkpointed,
                 Trait.RECOMPUTED: any(each.key in self._recomputed for each in (op, *self.pairing.origin(ran).others)),
                 Trait.UNMARKED: not marks,

@@ -58,6 +58,7 @@ class Trait(Word):
     INSIDE = "in {}"
     BACKWARD = "backward"
     VIEW = "view"
+    OF_WRITTEN_MEMORY = "view of written memory"
     CHECKPOINTED = "checkpointed"
     RECOMPUTED = "recomputed"
     UNMARKED = "unmarked"

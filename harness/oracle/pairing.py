@@ -95,7 +95,7 @@ class Pairing:
         drew_other_numbers = ran.random and not any(map(self._near.eager_values, ran.key.results))
         others = None if drew_other_numbers else self._infer(ran)
         if others is None:
-            return Origin(twins, [])
+            return Origin([], [])
         if not twins:
             others = {op for op in others if op.index <= self._latest.get(ran.key, op.index)}
         if not twins and not _only_moves_data(ran):
@@ -187,7 +187,10 @@ class Pairing:
 
     def _adds_nothing(self, reader: GraphOp, bits: int) -> bool:
         key = reader.key
-        return key.name == "add" and not self._twins[reader] and key.results[0] in set(key.inputs) - {bits}
+        if self._twins[reader]:
+            return False
+        makes_zeros = reader.in_a_backward and key.name == "mul" and self.gives_zeros(reader)
+        return makes_zeros or (key.name == "add" and key.results[0] in set(key.inputs) - {bits})
 
     def _explain_value(self, ran: GraphOp, bits: int) -> tuple[set[EagerOp], bool]:
         """The eager ops that could have this value as their result, and whether its readers must be asked too."""

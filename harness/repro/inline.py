@@ -76,12 +76,12 @@ class Inliner:
         self._instead = instead
         self._names = {each: name for name, each in imported.items()}
 
-    def use(self, reference: str) -> str:
+    def use(self, reference: str, alias: str = "") -> str:
         """Make MODULE:NAME available, and return what it is called in the file."""
         module, _, attribute = self._instead.get(reference, reference).partition(":")
         wanted = Import(module, attribute)
         if wanted not in self._names:
-            self._names[wanted] = name = self.fresh(wanted.usual_name)
+            self._names[wanted] = name = self.fresh(alias or wanted.usual_name)
             if module.partition(".")[0] == "harness":
                 self.definitions.append(self._copied(module, attribute, name))
             else:
@@ -111,7 +111,8 @@ class Inliner:
         if name in source.definitions:
             return self.use(f"{module}:{name}")
         if name in source.imports:
-            return self.use(f"{source.imports[name].module}:{source.imports[name].attribute}")
+            imported = source.imports[name]
+            return self.use(f"{imported.module}:{imported.attribute}", "" if name == imported.usual_name else name)
         if name in self._taken and hasattr(builtins, name):  # the case has a `filter` or an `input` of its own
             return self.use(f"builtins:{name}")
         return name

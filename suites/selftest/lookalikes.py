@@ -12,59 +12,57 @@ from torch.utils._pytree import tree_map_only
 
 from harness.core.names import Depth
 from harness.examine import examine
-from harness.run import graphs
+from harness.run import graphs, observe
 from harness.run.recorder import Recorder
+from harness.run.steps import compiled_step
 from harness.triage import known
 from harness.triage.judge import name_known
 
 KEY = "compile_with_inductor"
 
 
-def _changing_results(depth, change):
-    run_graph = Recorder._run_graph
+def _around_each_call(depth, change):
+    """`change` gets the case, the call, and the step that it must run."""
 
-    def faulty(recorder, *args):
-        results = run_graph(recorder, *args)
-        return change(list(results)) if recorder.depth >= depth else results
+    def faulty(case, compiler_for, *args):
+        step, recorder = compiled_step(case, compiler_for, *args), compiler_for.__self__
+        return lambda call: change(case, call, step) if recorder.depth >= depth else step(call)
 
-    return mock.patch.object(Recorder, "_run_graph", faulty)
+    return mock.patch.object(observe, "compiled_step", faulty)
 
 
 def _each_float(change):
-    return lambda results: tree_map_only(torch.Tensor, lambda t: change(t) if t.is_floating_point() else t, results)
+    def faulty(case, call, step):
+        results = step(call)
+        for tensor in case.state.tensors().values():
+            tensor.detach().add_(1)
+        return tree_map_only(torch.Tensor, lambda t: change(t) if t.is_floating_point() else t, results)
+
+    return faulty
 
 
-def _drawing(results):
+def _drawing(case, call, step):
+    results = step(call)
     torch.rand(3)
     return results
 
 
-def _aliasing(results):
-    """Results come to share one storage, and keep their values."""
-    tensors = [at for at, each in enumerate(results) if torch.is_tensor(each) and each.is_floating_point()]
-    shared = torch.cat([results[at].flatten() for at in tensors]).split([results[at].numel() for at in tensors])
-    for at, values in zip(tensors, shared):
-        results[at] = values.view_as(results[at]).data
-    return results
+def _aliasing(case, call, step):
+    outputs, gradients = step(call)
+    name = next(name for name, each in outputs.items() if torch.is_tensor(each))
+    outputs[name] = call.inputs[0][0].as_strided(outputs[name].shape, outputs[name].stride())
+    return outputs, gradients
 
 
 def _raising(finding):
     name, _, text = finding.seen.partition(": ")
     error = getattr(builtins, name, None) or type(name, (Exception,), {})
 
-    def fail(*args, **kwargs):
+    def fail(*args):
         raise error(text)
 
-    if finding.kind == "compiling raises":
-        return _inside_the_pass(lambda gm: fail(), finding.depth)
-    if finding.depth == Depth.TRACE:
-        return mock.patch.object(Recorder, "compiler", lambda *_: fail)
-    run_graph = Recorder._run_graph
-
-    def faulty(recorder, *args):
-        return fail() if recorder.depth >= finding.depth else run_graph(recorder, *args)
-
-    return mock.patch.object(Recorder, "_run_graph", faulty)
+    compiling = finding.kind == "compiling raises"
+    return _inside_the_pass(fail, finding.depth) if compiling else _around_each_call(finding.depth, fail)
 
 
 def _inside_the_pass(edit, depth):
@@ -120,13 +118,13 @@ def fault_like(finding):
         return _before_the_pass({"inductor_region": "other"} if finding.expected == "no marks" else None)
     changes = {
         "number": _each_float(lambda t: t + 0.5),
-        "not finite": _each_float(lambda t: t.nan_to_num(7, 7, 7) if not t.isfinite().all() else t * torch.nan),
+        "not finite": _each_float(lambda t: t + torch.inf if t.isfinite().all() else t.nan_to_num(0)),
         "random state": _drawing,
         "aliasing": _aliasing,
         "strides": _each_float(lambda t: t.repeat_interleave(2, -1)[..., ::2] if t.dim() else t),
     }
     if finding.kind in changes:
-        return _changing_results(finding.depth, changes[finding.kind])
+        return _around_each_call(finding.depth, changes[finding.kind])
     return _nesting() if finding.kind == "nested" else _inside_the_pass(_other_configs, Depth.PARTITION)
 
 
