@@ -12,14 +12,14 @@ import harness
 from harness.api import shared_sandbox
 from harness.core.settings import Flags, Job
 from harness.repro.script import repro_source
+from harness.sandbox.sandbox import Limits, Sandbox
 from harness.triage import known
+from harness.triage.judge import name_known
 from suites.selftest.test_repro import outcome
 from suites.support import REGRESSIONS, torch_release
 from tools.score import lint_errors
 
-ENTRIES = {each.name: each for each in known.builtin() if each.match and each.affects("2.13")}
-# Nothing but a symptom and a trait tells these from another fault.
-BY_SYMPTOM = {"zeros_for_no_gradient", "make_fx_checkpointed_draw", "while_loop_unread_carry", "traced_strides_differ"}
+ENTRIES = {each.name: each for each in known.builtin() if "/" not in each.case and each.affects("2.13")}
 
 
 @pytest.fixture(autouse=True)
@@ -28,20 +28,28 @@ def only_where_they_were_shown():
         pytest.skip("the antidotes were shown on torch 2.13")
 
 
-def test_all_others_have_an_antidote_or_a_place():
-    by_place = {name for name, entry in ENTRIES.items() if all(matcher.where for matcher in entry.match)}
-    with_antidote = {name for name, entry in ENTRIES.items() if entry.antidote}
-    assert ENTRIES.keys() - by_place - with_antidote == BY_SYMPTOM
+def test_each_has_an_antidote_a_place_or_a_first_wrong_op():
+    assert [name for name, entry in ENTRIES.items() if not entry.how_it_is_known()] == []
+    silent_and_regional = [entry for entry in ENTRIES.values() if entry.silent and entry.standing == "regional"]
+    assert len(silent_and_regional) > 15 and all(entry.antidote for entry in silent_and_regional)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", sorted(ENTRIES.keys() - BY_SYMPTOM))
+@pytest.mark.parametrize("name", ENTRIES)
 def test_another_fault_with_the_same_symptom_is_new(name):
     depth = "inductor" if ENTRIES[name].stage == "inductor" else "partition"
     job = replace(Job.from_file(REGRESSIONS / ENTRIES[name].case, Flags(depth=depth)), ways=())
     task = "suites.selftest.lookalikes:judged_with_a_lookalike"
     original, findings = shared_sandbox().run(task, job, name, warm_for=depth)
     assert (original.check, original.depth, None) in [(each.check, each.depth, each.known) for each in findings]
+
+
+@pytest.mark.slow
+def test_the_hang_is_known_by_its_antidote():
+    job = Job.from_file(REGRESSIONS / "hangs" / "nested_checkpoints_hang.py", Flags(depth="trace"))
+    with Sandbox(Limits(seconds=1)) as sandbox:
+        verdict = name_known(sandbox.examine(job), job, sandbox.examine, known.builtin())
+    assert [(each.kind, each.known) for each in verdict.findings] == [("hang", "nested_checkpoints_hang")]
 
 
 def draws(x):

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 import torch
 
+import harness
 from harness.core.settings import Flags, Job
 from harness.program.edits import remarked
 from harness.run import calls
@@ -83,6 +84,9 @@ def test_programs_that_differ_only_in_marks_get_their_own_regions_from_the_cache
     (entry,) = [each for each in known.builtin() if each.name == "cache_ignores_marks"]
     if entry.affects(torch.__version__):
         assert ops_outside_regions(second) == {"exp"}, "If torch has fixed this, take this version off its list."
+        if entry.antidote_for(torch.__version__):
+            with harness.antidote(entry.name):
+                assert [ops_outside_regions(each) for each in (first, second)] == [{"exp"}, {"sin"}]
         tally[f"known {entry.name}"] += 1
         pytest.xfail(entry.symptom)
     assert ops_outside_regions(second) == {"sin"}

@@ -25,3 +25,12 @@ jobs:
         with:
           name: campaign-torch-${{ matrix.torch }}
           path: campaign
+  bug-claims:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: ./run python tools/bug_claims.py

@@ -9,6 +9,7 @@ import torch
 from torch._inductor import compile_fx, decomposition, ir, lowering
 from torch._inductor.codegen import cpp_flex_attention_template
 from torch._inductor.fx_passes import joint_graph
+from torch._inductor.kernel.flex import flex_cpu
 from torch._inductor.virtualized import V
 from torch.fx import GraphModule
 
@@ -118,3 +119,14 @@ def flex_hides_nan() -> Patch:
     """A row's largest score is NaN if any is."""
     template = cpp_flex_attention_template.SOFTMAX_FUSIONS.replace("std::max(", "max_propagate_nan(")
     return mock.patch.object(cpp_flex_attention_template, "SOFTMAX_FUSIONS", template)
+
+
+def flex_value_layout() -> Patch:
+    """An operand gets a layout before that layout is looked at."""
+
+    def contiguous_last_dim(original: Any, operand: Any) -> Any:
+        if operand.maybe_get_stride() is None:
+            return ir.ExternKernel.require_contiguous(operand)
+        return original(operand)
+
+    return around(flex_cpu, "contiguous_last_dim", contiguous_last_dim)

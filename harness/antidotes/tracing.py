@@ -4,6 +4,7 @@ import contextlib
 import functools
 import importlib
 import threading
+import weakref
 from collections.abc import Iterator
 from typing import Any
 from unittest import mock
@@ -15,6 +16,7 @@ from torch._dynamo.symbolic_convert import InstructionTranslator
 from torch._dynamo.utils import TensorStaticReason
 from torch._dynamo.variables import builder, higher_order_ops, invoke_subgraph
 from torch._dynamo.variables.ctx_manager import FxTracebackAnnotateVariable
+from torch._functorch._aot_autograd import utils as aot_utils
 from torch._functorch._aot_autograd.logging_utils import setup_stacktrace_preservation_hooks
 from torch._higher_order_ops.scan import ScanAutogradImpl
 from torch._higher_order_ops.utils import _maybe_run_with_interpreter
@@ -128,6 +130,17 @@ def cond_branch_marked_training() -> Patch:
                 node.meta["custom"] = {**annotations_of(forward), **annotations_of(node)}
         return gm
 
+    def collect_forward(original: Any, gm: GraphModule, by_number: dict[int, torch.fx.Node]) -> None:
+        # A body that is traced once more inside a backward has that backward's one number on all its nodes.
+        numbers = {node.meta.get("seq_nr") for node in calls_in(gm)}
+        in_a_backward = any(node.meta.get("partitioner_tag") == "is_backward" for node in calls_in(gm))
+        is_the_joint = any(node.name.startswith("primals") for node in gm.graph.find_nodes(op="placeholder"))
+        if is_the_joint or len(numbers) > 1 or not in_a_backward:
+            original(gm, by_number)
+
+    def functionalize(original: Any, body: Any, *args: Any, **kwargs: Any) -> Any:
+        return original(_maybe_run_with_interpreter(body), *args, **kwargs)
+
     def scan_backward(original: Any, scan: Any, *args: Any) -> Any:
         graphs = scan.hop_partitioned_graph
         with mock.patch.object(graphs, "bw_gm", _maybe_run_with_interpreter(graphs.bw_gm)):
@@ -136,6 +149,8 @@ def cond_branch_marked_training() -> Patch:
     names = ("cond", "while_loop", "partitioner")  # the last is scan's
     cond, loop, scan = (importlib.import_module(f"torch._higher_order_ops.{name}") for name in names)
     return together(
+        around(aot_utils, "_collect_fwd_nodes_from_subgraph", collect_forward),
+        around(torch.func, "functionalize", functionalize),
         around(ScanAutogradImpl, "call_backward", scan_backward),
         *(around(module, "create_bw_fn", create_backward) for module in (cond, scan)),
         *(around(module, "materialize_as_graph", materialize) for module in (cond, loop, scan)),
@@ -181,6 +196,19 @@ def replayed_view_gains_a_mark() -> Patch:
         return node
 
     return around(torch.fx.proxy.TracerBase, "create_node", create_node)
+
+
+def nested_checkpoints_hang() -> Patch:
+    """Each graph is searched for subgraphs to inline once, not once for every path that leads to it."""
+    done: weakref.WeakSet[GraphModule] = weakref.WeakSet()
+
+    def inline(original: Any, gm: GraphModule, *args: Any) -> None:
+        if gm not in done:
+            done.add(gm)
+            original(gm, *args)
+
+    module = importlib.import_module("torch._higher_order_ops.passes.inline_invoke_subgraph")
+    return around(module, "inline_single_use_recursive", inline)
 
 
 def make_fx_recompute() -> Patch:

@@ -119,9 +119,9 @@ class _Judge:
         return all(op.backward for op in origin.twins + origin.others) and self.pairing.gives_zeros(ran)
 
     def _can_be_followed(self, ran: GraphOp) -> bool:
-        """A loop's backward is a loop of torch's own making, and visits what eager's backward does not."""
-        in_a_forward = self.observed.graphs[ran.graph].role == "forward"
-        return not self._diverges and (in_a_forward or not self.observed.control_flow & {"while_loop", "scan"})
+        """For a loop's backward torch adds ops of its own, to the forward's body too, and visits more than eager."""
+        plainly_forward = self.observed.graphs[ran.graph].role == "forward" and len(ran.nodes) == 1
+        return not self._diverges and (plainly_forward or not self.observed.control_flow & {"while_loop", "scan"})
 
     def _is_a_replayed_output(self, ran: GraphOp, candidates: list[EagerOp]) -> bool:
         """A returned view of written memory is made again after the program's end, where no mark is in force."""

@@ -30,6 +30,7 @@ class Trait(Word):
     UNREAD_BERNOULLI = "marked bernoulli_ that nothing reads"
 
     # What tracing made of it.
+    NO_GRAPH = "no graph was traced"
     GRAPH_BREAK = "graph break"
     GRAPH_BREAK_IN_A_MARK = "graph break in a mark"
     DATA_DEPENDENT_NUMBER = "gave up on a data-dependent number"
@@ -68,6 +69,7 @@ class Trait(Word):
     LINE_UNDER_SEVERAL_MARKS = "line runs under several marks"
     OF_ANOTHER_THREAD = "mark of another thread"
     BUDGET_LOST = "memory budget missing"
+    FIRST_WRONG_ON_ZEROS = "first wrong op has an operand of zeros"
     ZEROS_FOR_NONE = "zeros for none"
     MIXED_CONFIGS = "mixed configs"
     CONFIGS_OF_AN_INPUT = "configs of an input"

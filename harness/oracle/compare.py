@@ -12,6 +12,7 @@ from harness.core.recipe import Probe, reference_to
 from harness.core.traits import Trait
 from harness.oracle.bound import SLACK, Bound
 from harness.oracle.draws import depending_on_draws
+from harness.oracle.first_wrong import traits_of_first_not_finite
 from harness.oracle.numbers import Difference, difference
 from harness.oracle.zeros import other_sign_of_zero, with_defined_signs
 from harness.repro.probes import assert_close, assert_same, assert_same_afterwards, assert_same_structure
@@ -114,7 +115,12 @@ def _compare_one(
     if not found and (zero := other_sign_of_zero(expected, got)):
         defined = depth == Depth.PARTITION or (call == 0 and name in with_defined_signs(observed.logged[0]))
         found = zero if defined else None
-    return _finding(check, depth, call, name, found, result) if found else None
+    if not found:
+        return None
+    finding = _finding(check, depth, call, name, found, result)
+    if (found.kind, depth, call) == ("not finite", Depth.TRACE, 0):
+        finding.traits += traits_of_first_not_finite(observed.logged[0], got)
+    return finding
 
 
 def _is_spoilt_by_unused_outputs(observed: Observation, call: int, name: str) -> bool:

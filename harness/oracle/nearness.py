@@ -38,6 +38,13 @@ class Nearness:
             return float(_numbers(sample)) not in (0.0, 1.0, -1.0) and len(first) >= 4
         return sample.data != first * (len(sample.data) // len(first))
 
+    def is_new_nan(self, bits: int) -> bool:
+        """Whether it holds a NaN, and is no value of eager's."""
+        sample = self._traced.get(bits)
+        if sample is None or not sample.dtype.is_floating_point or self.eager_values(bits):
+            return False
+        return bool(torch.frombuffer(bytearray(sample.data), dtype=sample.dtype).isnan().any())
+
     def is_zero(self, bits: int) -> bool:
         return (
             bits in self._traced and not self._traced[bits].dtype.is_complex and not _numbers(self._traced[bits]).any()

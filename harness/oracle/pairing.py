@@ -5,6 +5,7 @@ makes ops that have no twin. Such an op is followed downstream to the next value
 the eager ops that made that value and have no twin either. So one rewritten op costs nothing further on.
 """
 
+import math
 import weakref
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -48,7 +49,7 @@ class Origin:
 class Pairing:
     def __init__(self, eager: EagerLog, traced: RunLog) -> None:
         self.ops = [op for op in traced.ops if op.nodes]
-        self._near = Nearness(eager.tracer.samples, traced.samples)
+        self.near = Nearness(eager.tracer.samples, traced.samples)
         self._has_writes = eager.has_writes
         self._makers: dict[int, list[EagerOp]] = defaultdict(list)
         self._by_key: dict[Key, Twins] = {}
@@ -69,7 +70,7 @@ class Pairing:
         return [each for each in self._by_key.values() if each.traced]
 
     def gives_zeros(self, ran: GraphOp) -> bool:
-        return all(map(self._near.is_zero, ran.key.results))
+        return all(map(self.near.is_zero, ran.key.results))
 
     def only_reaches_the_output(self, ran: GraphOp) -> bool:
         """Whether it is a view that no op but another such view reads."""
@@ -86,18 +87,19 @@ class Pairing:
 
     def makers_of(self, bits: int) -> list[EagerOp]:
         """Of a value in a graph."""
-        return [op for value in self._near.eager_values(bits) for op in self._makers.get(value, ())]
+        return [op for value in self.near.eager_values(bits) for op in self._makers.get(value, ())]
 
     def origin(self, ran: GraphOp) -> Origin:
         twins = [op for each in self._twins[ran] for op in each.eager]
         if twins and self._is_accounted_for(ran):
             return Origin(twins, [])
-        drew_other_numbers = ran.random and not any(map(self._near.eager_values, ran.key.results))
+        drew_other_numbers = ran.random and not any(map(self.near.eager_values, ran.key.results))
         others = None if drew_other_numbers else self._infer(ran)
         if others is None:
             return Origin([], [])
         if not twins:
-            others = {op for op in others if op.index <= self._latest.get(ran.key, op.index)}
+            latest = self._latest.get(ran.key, math.inf)
+            others = {op for op in others if op.index <= latest or op.backward}
         if not twins and not _only_moves_data(ran):
             # What computes something is no part of an op that has its own node, nor of a sum unless it adds.
             others = {op for op in others if op.origin != SUM_OF_GRADIENTS or ran.key.name == "add"}
@@ -141,13 +143,13 @@ class Pairing:
 
     def _near_keys(self, key: Key) -> list[Key]:
         if key.name in BOOKKEEPING:
-            keys = [Key(key.name, (bits,), (bits,)) for bits in self._near.eager_values(key.results[0])]
+            keys = [Key(key.name, (bits,), (bits,)) for bits in self.near.eager_values(key.results[0])]
             return [each for each in keys if each in self._by_key]
         found = []
         for op in self.makers_of(key.results[0]):
             if op.key.name == key.name and len(op.key.inputs) == len(key.inputs):
                 pairs = zip(op.key.inputs, key.inputs)
-                if all(theirs in self._near.eager_values(ours) for theirs, ours in pairs):
+                if all(theirs in self.near.eager_values(ours) for theirs, ours in pairs):
                     found.append(op.key)
         return list(dict.fromkeys(found))
 
@@ -194,9 +196,9 @@ class Pairing:
 
     def _explain_value(self, ran: GraphOp, bits: int) -> tuple[set[EagerOp], bool]:
         """The eager ops that could have this value as their result, and whether its readers must be asked too."""
-        telling = self._near.is_telling(bits)
+        telling = self.near.is_telling(bits)
         makers = [op for op in self.makers_of(bits) if telling or op.live or op.view or op in self._paired]
-        values = self._near.eager_values(bits)
+        values = self.near.eager_values(bits)
         writes = [op for op in makers if set(op.bases).intersection(values) - set(op.key.results)]
         unpaired = [op for op in makers if op not in self._paired]
         found = self._with_unpaired_ancestors(unpaired)
@@ -227,7 +229,7 @@ class Pairing:
         return found
 
     def _is_shared(self, bits: int) -> bool:
-        return bits in self._traced_makers and self._near.is_telling(bits)
+        return bits in self._traced_makers and self.near.is_telling(bits)
 
     def _on_the_same_memory(self, ran: GraphOp) -> Iterator[EagerOp]:
         """After a write, functionalization makes that memory's views again, for the write or for the view."""

@@ -64,6 +64,7 @@ def _of_tracing(observed: Observation) -> Iterator[str]:
     reasons = "\n".join(observed.graph_breaks)
     yield from those_that_hold(
         {
+            Trait.NO_GRAPH: not observed.graphs,
             Trait.GRAPH_BREAK: observed.graph_breaks,
             Trait.GRAPH_BREAK_IN_A_MARK: "annotate escaped" in reasons,
             Trait.DATA_DEPENDENT_NUMBER: "_local_scalar_dense" in reasons,

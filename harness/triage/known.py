@@ -12,6 +12,7 @@ from typing import Any
 from harness.core.errors import UsageError
 from harness.core.findings import Finding, Verdict
 from harness.core.names import Depth
+from harness.core.traits import Trait
 from harness.core.validation import load
 from harness.core.versions import NEWEST, release
 from harness.triage.spelling import names_that_never_match
@@ -82,6 +83,15 @@ class KnownFinding:
 
     def antidote_for(self, torch_version: str) -> str:
         return self.antidote if self.is_shown_on(torch_version) and self.affects(torch_version) else ""
+
+    def how_it_is_known(self) -> str:
+        """Nothing, if by symptom and traits alone."""
+        if self.antidote:
+            return "its antidote"
+        if all(matcher.where for matcher in self.match):
+            return "the place that raises"
+        by_op = all(Trait.FIRST_WRONG_ON_ZEROS in " ".join(matcher.traits) for matcher in self.match)
+        return "its first wrong op" if by_op else ""
 
     def is_shown_on(self, torch_version: str) -> bool:
         """On this very version. On any other, torch's insides may differ, and only the symptom is left to go by."""

@@ -2,6 +2,8 @@
 
 import torch
 
+SETTINGS = {"config": {"torch._dynamo.config.capture_scalar_outputs": True}}
+
 
 def fn(x, y):
     start = (torch.zeros((), dtype=torch.int64), torch.sin(x))

@@ -41,6 +41,12 @@ def _each_float(change):
     return faulty
 
 
+def _zeros_for_none(case, call, step):
+    outputs, gradients = step(call)
+    zeros = {name: torch.zeros_like(leaf) for name, leaf in call.leaves.items() if gradients[name] is None}
+    return outputs, {**gradients, **zeros}
+
+
 def _drawing(case, call, step):
     results = step(call)
     torch.rand(3)
@@ -119,6 +125,7 @@ def fault_like(finding):
     changes = {
         "number": _each_float(lambda t: t + 0.5),
         "not finite": _each_float(lambda t: t + torch.inf if t.isfinite().all() else t.nan_to_num(0)),
+        "none": _zeros_for_none,
         "random state": _drawing,
         "aliasing": _aliasing,
         "strides": _each_float(lambda t: t.repeat_interleave(2, -1)[..., ::2] if t.dim() else t),

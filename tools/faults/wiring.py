@@ -82,6 +82,13 @@ def drops_writes_that_nothing_reads(region: GraphModule, examples: list[Any]) ->
             region.graph.erase_node(node)
 
 
+@at_the_compiler("effects")
+def loses_a_write(region: GraphModule, examples: list[Any]) -> None:
+    for node in [each for each in ops(region) if each.target._schema.is_mutable][:1]:
+        node.replace_all_uses_with(node.args[0])
+        region.graph.erase_node(node)
+
+
 @at_the_compiler("repeat")
 def bakes_in_sizes(region: GraphModule, examples: list[Any]) -> None:
     for node in region.graph.nodes:

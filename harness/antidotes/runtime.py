@@ -1,0 +1,123 @@
+"""Antidotes for autograd, fake tensors and AOTAutograd's runtime."""
+
+import contextlib
+import weakref
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+import torch.utils.checkpoint
+from torch._functorch._aot_autograd import runtime_wrappers
+from torch._subclasses.fake_tensor import FakeTensorMode
+from torch.autograd.function import BackwardCFunction
+from torch.fx.experimental.proxy_tensor import get_proxy_mode
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from harness.antidotes.patching import Patch, around, together
+
+
+def tangents_behind(backward: torch.fx.GraphModule) -> list[set[int]]:
+    """For each gradient, the positions of the tangents that it is computed from."""
+    behind: dict[Any, set[int]] = {}
+    for position, node in enumerate(backward.graph.nodes):
+        own = {position} if node.op == "placeholder" and node.name.startswith("tangents") else set()
+        behind[node] = own.union(*(behind[each] for each in node.all_input_nodes))
+    return [behind.get(each, set()) for each in backward.graph.output_node().args[0]]  # type: ignore[union-attr]
+
+
+def zeros_for_no_gradient() -> Patch:
+    """A gradient is None if every tangent behind it is one that autograd had to make up."""
+    absent: list[bool] = []
+    made_up: set[int] = set()
+
+    def note_absent(tangents: Any) -> None:
+        absent[:] = [each is None for each in tangents]
+
+    def save(original: Any, saved: Any, context: Any, *args: Any) -> Any:
+        context.register_prehook(note_absent)
+        return original(saved, context, *args)
+
+    def apply(original: Any, context: Any, tangents: list[Any]) -> Any:
+        made_up.clear()
+        made_up.update(id(each) for each, is_absent in zip(tangents, absent) if is_absent and each is not None)
+        absent.clear()
+        return original(context, tangents)
+
+    def get_backward(original: Any, compiler: Any, **kwargs: Any) -> Any:
+        graph = getattr(compiler.lazy_backward_info, "bw_module", None)
+        if not made_up or graph is None:
+            return original(compiler, **kwargs)
+        behind, compiled = tangents_behind(graph), original(compiler, **kwargs)
+
+        def backward(arguments: list[Any]) -> list[Any]:
+            missing = {position for position, each in enumerate(arguments) if id(each) in made_up}
+            gradients = runtime_wrappers.call_func_at_runtime_with_args(compiled, arguments, steal_args=True)
+            return [None if sources and sources <= missing else each for each, sources in zip(gradients, behind)]
+
+        backward._boxed_call = True  # type: ignore[attr-defined]
+        return backward
+
+    return together(
+        around(runtime_wrappers._AutogradSavedState, "save_from_forward", save),
+        around(BackwardCFunction, "apply_boxed", apply),
+        around(runtime_wrappers._AutogradBackwardCompiler, "get_or_compile", get_backward),
+    )
+
+
+def traced_strides_differ() -> Patch:
+    """The fake results of these ops are laid out as their kernels' are."""
+    aten = torch.ops.aten
+
+    def dispatch(original: Any, mode: Any, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = original(mode, op, types, args, kwargs or {})
+        if op in (aten.xlogy.Tensor, aten.copysign.Tensor):
+            with mode:
+                return torch.empty_like(aten.mul.Tensor(*args), dtype=result.dtype)
+        if op is aten.log_sigmoid_forward.default and result[0].is_cpu:
+            with mode:
+                return tuple(torch.empty_like(each, memory_format=torch.contiguous_format) for each in result)
+        return result
+
+    return around(FakeTensorMode, "dispatch", dispatch)
+
+
+class KeptDraws(TorchDispatchMode):
+    """The first run keeps what each random op gives, and a later one hands that out again."""
+
+    supports_higher_order_operators = True
+
+    def __init__(self, draws: list[Any], replaying: bool) -> None:
+        super().__init__()
+        self.draws, self.replay = draws, iter(draws) if replaying else None
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if torch.Tag.nondeterministic_seeded not in getattr(op, "tags", ()) or "attention" in op.name():
+            return op(*args, **(kwargs or {}))
+        if self.replay:
+            kept = next(self.replay)
+            return args[0].copy_(kept) if op._schema.is_mutable else kept
+        result = op(*args, **(kwargs or {}))
+        self.draws.append(torch.utils._pytree.tree_map_only(torch.Tensor, torch.clone, result))
+        return result
+
+
+def make_fx_checkpointed_draw() -> Patch:
+    """While `make_fx` traces, a checkpointed block keeps its draws, for the graph cannot rewind the generator."""
+    draws: weakref.WeakKeyDictionary[Any, list[Any]] = weakref.WeakKeyDictionary()
+
+    @contextlib.contextmanager
+    def hooks_and_mode(hooks: Any, frame: Any, replaying: bool) -> Iterator[None]:
+        tracing_a_step = get_proxy_mode() and torch.compiler._is_non_strict_tracing()
+        with hooks, KeptDraws(draws.setdefault(frame, []), replaying) if tracing_a_step else contextlib.nullcontext():
+            yield
+
+    def first_run(original: Any, frame: Any) -> Patch:
+        return hooks_and_mode(original(frame), frame, replaying=False)
+
+    def later_run(original: Any, frame: Any, *args: Any) -> Patch:
+        return hooks_and_mode(original(frame, *args), frame(), replaying=True)
+
+    return together(
+        around(torch.utils.checkpoint, "_checkpoint_hook", first_run),
+        around(torch.utils.checkpoint, "_recomputation_hook", later_run),
+    )

@@ -1,0 +1,26 @@
+"""The first op whose result is wrong, for a result that is wrong with no pass."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+from harness.core.traits import Trait
+from harness.oracle.pairing import pairing_of
+from harness.run.observation import LoggedCall
+from harness.run.tracer import Tracer
+
+
+def traits_of_first_not_finite(logged: LoggedCall, got: Any) -> Iterator[str]:
+    """Of the op at which the NaN in this result begins. There is none if the graphs did not compute the result."""
+    if not torch.is_tensor(got):
+        return
+    pairing = pairing_of(logged)
+    wrong = {Tracer(lambda _: None).fingerprint(got)}
+    for ran in reversed(pairing.ops):
+        if wrong.intersection(ran.key.results):
+            # A derivative may well be NaN. It becomes wrong where it is multiplied by a gradient that is none.
+            if any(map(pairing.near.is_zero, ran.key.inputs)) and ran.key.name != "add":
+                yield Trait.FIRST_WRONG_ON_ZEROS
+                return
+            wrong.update(bits for bits in ran.key.inputs if pairing.near.is_new_nan(bits))
