@@ -40,7 +40,8 @@ def graph_break_in_decorated() -> Patch:
     def trace(original: Any, translator: Any) -> Any:
         if not traceback.get_current_meta().get("custom"):
             return original(translator)
-        with traceback.preserve_node_meta():
+        # A copy, because an `annotate` inside the frame writes to the dict that it finds.
+        with with_meta(custom=dict(traceback.get_current_meta()["custom"])), traceback.preserve_node_meta():
             return original(translator)
 
     def call_backend(original: Any, *args: Any) -> Any:
