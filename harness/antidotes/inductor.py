@@ -23,9 +23,11 @@ def no_op_returns_its_input() -> Patch:
         views = [user for user in node.users if getattr(user.target, "is_view", False)]
         return any(user.op == "output" for user in node.users) or any(map(reaches_the_output, views))
 
+    def away_from_the_output(constants: Any) -> list[torch.fx.Node]:
+        return [node for node in constants if not any(map(reaches_the_output, node.users))]
+
     def remove(original: Any, gm: GraphModule, *constants: Any) -> None:
-        harmless = [[each for each in nodes if not any(map(reaches_the_output, each.users))] for nodes in constants]
-        original(gm, *harmless)
+        original(gm, *map(away_from_the_output, constants))
 
     return around(joint_graph, "remove_no_ops", remove)
 

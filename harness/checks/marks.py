@@ -113,7 +113,7 @@ class _Judge:
             yield self._finding("wrong", op, ran, marks, rewritten=not origin.twins)
 
     def _may_have_no_eager_op(self, ran: GraphOp, origin: Origin) -> bool:
-        if ran.key.name in BOOKKEEPING and origin.others:
+        if ran.key.name in BOOKKEEPING and (origin.others or any(op.checkpointed for op in origin.twins)):
             return True  # autograd makes more of these than eager shows, such as for a checkpoint's inputs
         # A traced backward computes with zeros where eager's has no gradient, and computes nothing.
         return all(op.backward for op in origin.twins + origin.others) and self.pairing.gives_zeros(ran)

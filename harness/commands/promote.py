@@ -43,7 +43,7 @@ def run(arguments: argparse.Namespace) -> int:
     new = [each for each in verdict.findings if not each.known]
     if arguments.known and not new:
         raise UsageError("The case shows no new finding to register. Is a --pass missing?")
-    counts = {role: printed.count(role) for role in dict.fromkeys(graph.role for graph in printed.graphs)}
+    counts = {graph.role: printed.count(graph.role) for graph in printed.graphs}
     write_file(case, f"{job.source}\n\nREGIONS = {json.dumps(counts)}\n")
     write_file(golden, golden_text(printed))
     print(f"Wrote {case} and {golden}. Check the region counts at the end of the case.")

@@ -36,7 +36,9 @@ _ABSOLUTE = (
 
 
 def _wide(dtype: torch.dtype) -> torch.dtype:
-    return torch.float64 if dtype.is_floating_point else torch.complex128 if dtype.is_complex else dtype
+    if dtype.is_complex:
+        return torch.complex128
+    return torch.float64 if dtype.is_floating_point else dtype
 
 
 class Shadow(BodyWatchingMode, Watcher):

@@ -89,7 +89,8 @@ def _in_running_order(graph: Graph, home: dict[int, int]) -> list[Op]:
 
 def _listing(graph: Graph, names: list[str], home: dict[int, int]) -> list[str]:
     numbers = {region: at for at, region in enumerate(graph.regions_in_order())}
-    bodies = {path: at for at, path in enumerate(dict.fromkeys(op.body for op in graph.ops))}
+    paths = dict.fromkeys(op.body for op in graph.ops)
+    bodies = {path: at for at, path in enumerate(paths)}
     lines: list[str] = []
     body, region = "", None
     for op in _in_running_order(graph, home):

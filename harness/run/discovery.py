@@ -16,11 +16,13 @@ from typing import Any
 import torch
 from torch.utils.weak import WeakIdKeyDictionary
 
+from harness.core.errors import UsageError
 from harness.repro.state import OutsideTensors
 from harness.repro.trees import named_tensors, tensors_in
-from harness.run.compat.tensors import is_transformed, version_of
+from harness.run.compat.autograd import nodes_behind, saves_tensors
+from harness.run.compat.tensors import is_transformed
 from harness.run.frames import is_users
-from harness.run.state import Snapshot, State, put_back, snapshots_of
+from harness.run.state import Original, Snapshot, State, snapshots_of
 
 _DEPTH = 4  # of attributes and items below a variable
 _WIDTH = 200  # items of one container
@@ -47,9 +49,11 @@ def discover(
         watcher.remember(tensor)
     try:
         with watcher.watching(tensors_in(inputs)):
-            call()
+            outputs = call()
     finally:
         containers = watcher.undo()
+    watcher.refuse_a_pending_backward(tensors_in(outputs))
+    del outputs
     state = watcher.state(fn, inputs, lasting, containers)
     if not is_own(fn, state):
         names = {id(tensor): name for name, tensor in state.tensors().items()}
@@ -89,7 +93,7 @@ class _Watcher:
 
     def remember(self, tensor: torch.Tensor) -> None:
         if tensor not in self._initial and not is_transformed(tensor):
-            self._initial[tensor] = tensor.detach().clone(), version_of(tensor)
+            self._initial[tensor] = Original.of(tensor)
 
     def _on_module(self, module: torch.nn.Module, _: Any) -> None:
         self._called[module] = True
@@ -145,6 +149,14 @@ class _Watcher:
             self._modules[module] = name
             self._tables += snapshots_of(module, name)
 
+    def refuse_a_pending_backward(self, outputs: list[torch.Tensor]) -> None:
+        for tensor in self.used:
+            if tensor.grad_fn and any(map(saves_tensors, nodes_behind([tensor]) & nodes_behind(outputs))):
+                raise UsageError(
+                    f"The case reads {self._names.get(tensor, 'a tensor')}, which is part of a graph that awaits its "
+                    "backward. The harness's backward would use that graph up. Pass it as an input, or detach it."
+                )
+
     def undo(self) -> dict[str, Any]:
         """Returns the containers that gained a tensor."""
         new = {id(vars(each)) for each in self._new if hasattr(each, "__dict__")}
@@ -152,8 +164,8 @@ class _Watcher:
         self._new.clear()
         for snapshot in (*written, *self._tables):
             snapshot.restore()
-        for tensor, (values, version) in self._initial.items():
-            put_back(tensor, values, version)
+        for tensor, original in self._initial.items():
+            original.put_back(tensor)
         self._containers.clear()
         self._tables.clear()
         containers: dict[str, Any] = {}

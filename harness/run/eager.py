@@ -15,7 +15,7 @@ import torch
 from harness.core.graphs import Marks
 from harness.run.calls import Watcher
 from harness.run.compat.annotations import OpenMarks, current_annotations
-from harness.run.compat.autograd import autograd_number, checkpoint_role, last_autograd_number
+from harness.run.compat.autograd import autograd_number, checkpoint_role, last_autograd_number, nodes_behind
 from harness.run.compat.ops import is_random, is_view
 from harness.run.frames import is_users
 from harness.run.marks import marks_of, request_of
@@ -116,15 +116,9 @@ class EagerLog(Watcher):
                 op.kept = True
         self._in_backward = True
         with contextlib.ExitStack() as stack:
-            nodes = {each.grad_fn for each in outputs if each.grad_fn}
-            pending: list[Any] = list(nodes)
-            while pending:
-                node = pending.pop()
+            for node in nodes_behind(outputs):
                 stack.enter_context(node.register_prehook(lambda _, node=node: setattr(self, "_node", node)))
                 stack.enter_context(node.register_hook(lambda *_: setattr(self, "_node", None)))
-                following = {each for each, _ in node.next_functions if each} - nodes
-                nodes |= following
-                pending += following
             with self._open.following(), self.tracer:
                 yield
         self._blocks.clear()

@@ -63,6 +63,7 @@ def _device_of(inputs: Inputs) -> torch.device:
 
 @contextlib.contextmanager
 def undisturbed() -> Iterator[None]:
+    dtype = torch.get_default_dtype()
     python_state, numpy_state = random.getstate(), numpy.random.get_state()
     devices = range(torch.accelerator.device_count())
     try:
@@ -70,6 +71,7 @@ def undisturbed() -> Iterator[None]:
             warnings.simplefilter("ignore")
             yield
     finally:
+        torch.set_default_dtype(dtype)
         random.setstate(python_state)
         numpy.random.set_state(numpy_state)
         reset_compiler()

@@ -9,7 +9,8 @@ from typing import Any
 import torch
 
 from harness.repro.trees import named_tensors
-from harness.run.compat.tensors import tables_of, version_of
+from harness.run.compat.tensors import set_version, tables_of, version_of
+from harness.run.same import identical
 
 _ABSENT = object()
 
@@ -47,6 +48,27 @@ def snapshots_of(root: torch.nn.Module, prefix: str) -> list[Snapshot]:
     return [Snapshot(name, table) for name, module in root.named_modules(prefix=prefix) for table in tables_of(module)]
 
 
+@dataclass(frozen=True)
+class Original:
+    """A tensor as it was. It does not hold the tensor itself, so it keeps none alive."""
+
+    values: torch.Tensor
+    version: int
+    requires_grad: bool
+
+    @staticmethod
+    def of(tensor: torch.Tensor) -> "Original":
+        return Original(tensor.detach().clone(), version_of(tensor), tensor.requires_grad)
+
+    def put_back(self, tensor: torch.Tensor) -> None:
+        # Batch norm, and a write through `.data`, leave the version as it was.
+        if version_of(tensor) != self.version or not identical(tensor.detach(), self.values):
+            tensor.data.copy_(self.values)
+            set_version(tensor, self.version)  # or a backward of the caller's that is pending would refuse to run
+        if tensor.requires_grad != self.requires_grad and tensor.is_leaf:
+            tensor.requires_grad_(self.requires_grad)
+
+
 @dataclass
 class State:
     modules: dict[str, torch.nn.Module] = field(default_factory=dict)  # none is part of another
@@ -74,13 +96,12 @@ class State:
         return {id(child): name for prefix, root in roots for name, child in root.named_modules(prefix=prefix)}
 
     @functools.cached_property
-    def _originals(self) -> list[tuple[torch.Tensor, torch.Tensor]]:
-        return [(tensor, tensor.detach().clone()) for tensor in self.tensors().values()]
+    def _originals(self) -> list[tuple[torch.Tensor, Original]]:
+        return [(tensor, Original.of(tensor)) for tensor in self.tensors().values()]
 
     @contextlib.contextmanager
     def borrowed(self) -> Iterator[list[Snapshot]]:
         """Lend the state to one call, with no gradients. Afterwards all is as it was."""
-        saved = [(tensor, values, version_of(tensor)) for tensor, values in self._originals]
         gradients = [(tensor, tensor.grad) for tensor, _ in self._originals if tensor.is_leaf]
         snapshots = [Snapshot(name, container) for name, container in self.containers.items()]
         for prefix, root in self.modules.items():
@@ -92,14 +113,7 @@ class State:
         finally:
             for snapshot in snapshots:
                 snapshot.restore()
-            for tensor, values, version in saved:
-                put_back(tensor, values, version)
+            for tensor, original in self._originals:
+                original.put_back(tensor)
             for tensor, gradient in gradients:
                 tensor.grad = gradient
-
-
-def put_back(tensor: torch.Tensor, values: torch.Tensor, version: int) -> None:
-    # Batch norm writes to its buffers without changing their version.
-    unseen = not tensor.requires_grad and not torch.equal(tensor.to_dense(), values.to_dense())
-    if unseen or version_of(tensor) != version:
-        tensor.data.copy_(values)

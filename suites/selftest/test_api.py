@@ -1,6 +1,7 @@
 """`harness.check`, its report, and the pytest plugin."""
 
 import random
+import types
 from dataclasses import dataclass
 
 import expecttest
@@ -149,6 +150,33 @@ def test_a_function_that_closes_over_a_module_gets_its_gradients_checked():
 
     report = harness.check(fn, torch.randn(2, 4), compiler=faults.rounds_gradients_through_float16, depth="partition")
     assert "Gradient of layer.weight" in report.findings[0].message and layer.weight.grad is None
+
+
+def test_a_model_behind_an_object_is_left_as_it_was_whatever_the_case_does_to_it():
+    trainer = types.SimpleNamespace(model=nn.Linear(4, 4), losses=[])
+    weight, x = trainer.model.weight.detach().clone(), torch.randn(2, 4, requires_grad=True)
+
+    def fn(x):
+        with torch.no_grad():
+            trainer.model.weight.mul_(0.5)
+        trainer.model.eval()
+        with annotate(MARK):
+            trainer.losses.append(trainer.model(x).sum().detach())
+
+    pending = trainer.model(x).sum()
+    report = harness.check(fn, x, depth="partition")
+    assert report.ok and report.coverage["values"] == {"judged": 2, "total": 2}, report
+    assert torch.equal(trainer.model.weight, weight) and trainer.model.training and trainer.losses == []
+    pending.backward()
+    torch.testing.assert_close(x.grad, weight.sum(0).expand(2, 4))
+
+
+def test_a_case_that_reads_an_activation_of_a_pending_backward_is_refused():
+    x = torch.ones(2, requires_grad=True)
+    hidden = x.exp()
+    with pytest.raises(harness.UsageError, match="reads hidden, which is part of a graph"):
+        harness.check(lambda y: y + hidden, torch.ones(2), depth="trace")
+    hidden.sum().backward()
 
 
 KNOWN = """

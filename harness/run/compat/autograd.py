@@ -17,6 +17,21 @@ def autograd_number(node: Any) -> int:
     return node._sequence_nr()
 
 
+def nodes_behind(tensors: list[torch.Tensor]) -> set[Any]:
+    nodes = {each.grad_fn for each in tensors if each.grad_fn}
+    pending: list[Any] = list(nodes)
+    while pending:
+        following = {each for each, _ in pending.pop().next_functions if each} - nodes
+        nodes |= following
+        pending += following
+    return nodes
+
+
+def saves_tensors(node: Any) -> bool:
+    """Such a node can run only once."""
+    return any(name.startswith("_raw_saved_") for name in dir(node))
+
+
 def is_in_a_backward() -> bool:
     return torch._C._current_graph_task_id() != -1
 

@@ -13,6 +13,11 @@ def version_of(tensor: torch.Tensor) -> int:
     return 0 if tensor.is_inference() else tensor._version
 
 
+def set_version(tensor: torch.Tensor, version: int) -> None:
+    if not tensor.is_inference():
+        torch._C._autograd._unsafe_set_version_counter((tensor,), (version,))
+
+
 def surely_contiguous(tensor: torch.Tensor) -> bool:
     """Asking a tensor of symbolic size would add guards, so this goes by the sizes seen while tracing."""
     if tensor.layout != torch.strided:
