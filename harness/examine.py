@@ -53,7 +53,7 @@ def judge_plain_calls(observer: Observer) -> tuple[Verdict, dict[Way, OtherWay]]
     for finding in verdict.findings:
         finding.fill_details()
     if verdict.findings and not verdict.recipe:
-        verdict.recipe = recipe_of(observer)
+        verdict.recipe = recipe_of(observer.eager)
     return verdict, ways
 
 
@@ -86,7 +86,7 @@ def _without_inductor(observer: Observer) -> Verdict:
     """This shows whose fault a failure to compile is, and lets the other rules see the pass get to the end."""
     case = observer.case
     settings = dataclasses.replace(case.settings, depth=Depth.PARTITION)
-    trials = [each.trial for each in observer.eager]
+    trials = [each.trial for each in observer.eager.calls]
     verdict = examine_case(dataclasses.replace(case, settings=settings, ways=()), trials)
     verdict.settings = case.settings
     if observer.inductor_failure and not any(finding.kind == "compiling raises" for finding in verdict.findings):

@@ -26,16 +26,15 @@ def under_plain_compile(job: Job) -> Iterator[str]:
 
     from harness.run import calls
     from harness.run.case import loaded
+    from harness.run.eager_runs import EagerRuns
     from harness.run.heartbeat import beat
-    from harness.run.observe import Observer
 
     def observable(result: Any) -> Any:
         return result.strides, result.aliases, [each is None for each in result.gradients.values()]
 
     with loaded(job) as case:
-        observer = Observer(case)
-        observer.run_eagerly()
-        case, eager = observer.case, observer.eager[0]
+        runs = EagerRuns(case)
+        case, eager = runs.case, runs.calls[0]
         beat("Inductor", patience=10)
         try:
             with case.environment():

@@ -25,8 +25,8 @@ from harness.oracle.pairing import BOOKKEEPING, Origin, Pairing, Twins, pairing_
 from harness.repro.running import Run, can_have_a_gradient
 from harness.run.compat.annotations import BUDGET_KEY
 from harness.run.eager import SUM_OF_GRADIENTS, EagerOp
+from harness.run.graph_log import GraphOp
 from harness.run.observation import LoggedCall, Observation
-from harness.run.recorder import GraphOp
 from harness.run.same import identical
 
 KINDS = {

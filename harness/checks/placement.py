@@ -20,8 +20,8 @@ from harness.core.text import op_at, plural
 from harness.oracle.compare import one_of_each
 from harness.repro.regions import ReplacingInductor, UncompiledRegion, annotations_of, calls_in
 from harness.repro.running import CompiledWith, Compiler, Run
+from harness.run.graph_log import GraphOp
 from harness.run.observation import Observation
-from harness.run.recorder import GraphOp
 from harness.run.same import first_difference
 
 KINDS = {

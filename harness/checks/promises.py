@@ -1,6 +1,7 @@
 """What a mark promises beyond the call of Inductor.
 
 Its configs are in force while the region is lowered, no config is left changed, and the generated code is what runs.
+A pass can write to one op's marks without changing another's.
 """
 
 import sys
@@ -17,12 +18,14 @@ from harness.core.graphs import Graph, Region
 from harness.core.names import Depth
 from harness.core.recipe import Probe
 from harness.oracle.compare import one_of_each
-from harness.repro.running import Run
+from harness.repro.regions import annotations_of, calls_in, is_generated
+from harness.repro.running import CompiledWith, Run
 from harness.run.observation import Observation
 
 KINDS = {
     "configs at lowering": "`inductor_configs` are not in force while the region is lowered",
     "config left changed": "Compiling a region leaves a global config changed",
+    "shared annotations": "Different nodes share one `meta['custom']` dict",
     "not generated": "A compiled region runs its FX graph, and not the generated code",
 }
 
@@ -32,6 +35,7 @@ def check(observed: Observation) -> Iterator[Outcome]:
     findings: list[Finding] = []
     for number, graph in enumerate(observed.graphs):
         findings += _configs_left_changed(graph)
+        findings += _shared_annotations(number, graph)
         for region in graph.regions:
             findings += _of_region(number, graph, region)
             if Depth.INDUCTOR in observed.runs and region.configs and region.lowered_with is None:
@@ -47,6 +51,18 @@ def _configs_left_changed(graph: Graph) -> Iterator[Finding]:
         yield Finding("promises", "config left changed", depth, message, change.before, change.after, probe=probe)
 
 
+def _shared_annotations(number: int, graph: Graph) -> Iterator[Finding]:
+    for op in graph.ops:
+        if op.shares_marks_with:
+            message = (
+                f"A pass that writes to the marks of `{op.target}` would change those of `{op.shares_marks_with}`."
+            )
+            finding = Finding("promises", "shared annotations", Depth.TRACE, message, "a dict each", "one dict")
+            finding.ops = [(number, op.index)]
+            finding.probe = Probe.of(assert_own_annotations, ops=[op.target, op.shares_marks_with])
+            yield finding
+
+
 def _of_region(number: int, graph: Graph, region: Region) -> Iterator[Finding]:
     ops = [(number, index) for index in region.ops]
     for name, value in (region.lowered_with or {}).items():
@@ -59,6 +75,20 @@ def _of_region(number: int, graph: Graph, region: Region) -> Iterator[Finding]:
         message = f"A region of the {graph.role} is compiled, but runs op by op."
         probe = Probe.of(assert_generated_code_runs, calls=graph.call + 1)
         yield Finding("promises", "not generated", Depth.INDUCTOR, message, "Inductor's code", "ops", ops, probe=probe)
+
+
+def assert_own_annotations(compiled_with: CompiledWith, ops: list[str]) -> None:
+    nodes: list[torch.fx.Node] = []
+
+    def record(gm: torch.fx.GraphModule, example_inputs: Any) -> Any:
+        nodes.extend(node for node in calls_in(gm) if annotations_of(node))
+        return gm
+
+    def dicts_of(op: str) -> set[int]:
+        return {id(annotations_of(node)) for node in nodes if str(node.target).split(".")[-2:-1] == [op]}
+
+    compiled_with(record)(0)
+    assert not dicts_of(ops[0]) & dicts_of(ops[1]), f"expected {ops} to have a dict each, got one for both"
 
 
 def assert_config_stays(compiled: Run, name: str, calls: int) -> None:
@@ -89,7 +119,7 @@ def assert_generated_code_runs(compiled: Run, calls: int) -> None:
     def on_call(frame: Any, event: str, argument: Any) -> None:
         if frame.f_code.co_name == "__call__" and frame.f_code.co_filename.endswith("standalone_compile.py"):
             regions.append(frame)
-        elif frame.f_code.co_name == "call" and "assert_size_stride" in frame.f_globals:
+        elif is_generated(frame):
             generated.append(frame)
 
     for seed in range(calls):

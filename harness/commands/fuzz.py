@@ -63,6 +63,9 @@ def run(arguments: argparse.Namespace) -> int:
                 campaign.run(budget, started, update)
             except KeyboardInterrupt:
                 print(f"Interrupted. Run again with --out {folder} to resume.", file=sys.stderr)
+    if progress.programs == progress.discarded:
+        cause = f" The last was discarded: {progress.last_discard}" if progress.discarded else " Give it more time."
+        raise UsageError(f"No program was checked.{cause}")
     write_file(store.folder / "report.html", campaign_page(progress, groups))
     text = f"{campaign_text(progress, groups)}\nReport: {folder / 'report.html'}"
     show(arguments, text, campaign_json(progress, groups, str(store.folder)))

@@ -38,6 +38,7 @@ class Op:
     line: str = ""
     module: str = ""
     gives_a_tensor: bool = True
+    shares_marks_with: str = ""  # another op whose annotations are the very same dict
 
 
 @dataclass

@@ -1,6 +1,5 @@
 """Comparing results at each depth: the oracle behind values, gradients, effects and repeat."""
 
-import weakref
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
@@ -25,7 +24,6 @@ _DRAWN = Skipped(
     "not compared where they depend on a region's random numbers, but tested by their properties. "
     "Set the config torch._inductor.config.fallback_random to compare them.",
 )
-_bounds: weakref.WeakKeyDictionary[EagerCall, Bound] = weakref.WeakKeyDictionary()
 
 
 def kinds_about(subject: str) -> dict[str, str]:
@@ -42,9 +40,9 @@ def kinds_about(subject: str) -> dict[str, str]:
 
 
 def bound_of(call: EagerCall) -> Bound:
-    if call not in _bounds:
-        _bounds[call] = Bound(call.rerun, call.result.values())
-    return _bounds[call]
+    if "bound" not in call.memo:
+        call.memo["bound"] = Bound(call.rerun, call.result.values())
+    return call.memo["bound"]
 
 
 def baselines(observed: Observation, call: int = 0) -> Iterator[tuple[Depth, Result, Result]]:
@@ -104,9 +102,11 @@ def _compare_one(
     got = result.value(name)
     found = None
     if not identical(expected, got):
+        if _is_from_one_output(observed, call, name) and _is_nothing(expected) and _is_nothing(got):
+            return None  # a compiled backward is given zeros for the outputs that eager's would not visit
         if depth != Depth.PARTITION and _is_spoilt_by_unused_outputs(observed, call, name):
             return Skipped(check, "not applied to a backward from one output, where the others' zeros meet infinity.")
-        if depth == Depth.TRACE and _explained_by_tracing(observed, call, name, expected, got):
+        if depth == Depth.TRACE and _explained_by_tracing(observed, name, expected, got):
             return None
         bound = None if depth == Depth.PARTITION else bound_of(observed.eager[call])
         found = difference(name, expected, got, bound)
@@ -123,9 +123,17 @@ def _compare_one(
     return finding
 
 
+def _is_from_one_output(observed: Observation, call: int, name: str) -> bool:
+    return observed.eager[call].trial.manner == Manner.ONE_OUTPUT and name.startswith("gradient")
+
+
+def _is_nothing(gradient: torch.Tensor | None) -> bool:
+    return gradient is None or not gradient.any()
+
+
 def _is_spoilt_by_unused_outputs(observed: Observation, call: int, name: str) -> bool:
     """A compiled backward is one graph, and is given zeros for the outputs that eager's would not visit."""
-    if observed.eager[call].trial.manner != Manner.ONE_OUTPUT or not name.startswith("gradient"):
+    if not _is_from_one_output(observed, call, name):
         return False
     traced = observed.traced.results[call].gradients.get(name)
     return traced is not None and not traced.to_dense().isfinite().all()
@@ -165,15 +173,13 @@ def _probe(value: WrongValue, result: Result) -> Probe | None:
     return Probe.of(assert_same_afterwards, position=result.reachable.index(name), **options)
 
 
-def _explained_by_tracing(observed: Observation, call: int, name: str, expected: Any, got: Any) -> bool:
+def _explained_by_tracing(observed: Observation, name: str, expected: Any, got: Any) -> bool:
     if not name.startswith("gradient"):
         return False
     if observed.settings.depth == Depth.TRACER and observed.entry.whole_step:
         return True  # this control run has no backward
     # The plain Python that stands for control flow gives None where torch's ops give zeros.
-    # So does a backward that leaves outputs out.
-    zeros_are_usual = observed.control_flow or observed.eager[call].trial.manner == Manner.ONE_OUTPUT
-    return bool(zeros_are_usual) and expected is None and got is not None and not got.any()
+    return bool(observed.control_flow) and expected is None and _is_nothing(got)
 
 
 def one_of_each(findings: list[Finding]) -> list[Finding]:

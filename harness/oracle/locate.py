@@ -12,7 +12,7 @@ from harness.repro.trees import flat_tensors
 from harness.run import calls
 from harness.run.calls import Watcher
 from harness.run.observe import Observer
-from harness.run.recorder import WatchedRegion
+from harness.run.watched_region import WatchedRegion
 
 Place = tuple[int, int]  # a graph and one of its regions
 
@@ -68,7 +68,7 @@ def _where_inductor_is_wrong(observer: Observer, call: int) -> Place | None:
     observer.recorder.probe = probe
     observer.recorder.depth = Depth.INDUCTOR
     with observer.case.environment():
-        calls.call(observer.case, observer.step, observer.eager[call].trial)
+        calls.call(observer.case, observer.step, observer.eager.calls[call].trial)
     observer.recorder.probe = None
     return wrong[0] if wrong else None
 

@@ -14,8 +14,8 @@ from dataclasses import dataclass, field
 from harness.core.graphs import Marks
 from harness.oracle.nearness import Nearness
 from harness.run.eager import SUM_OF_GRADIENTS, EagerLog, EagerOp
+from harness.run.graph_log import GraphOp, RunLog
 from harness.run.observation import LoggedCall
-from harness.run.recorder import GraphOp, RunLog
 from harness.run.tracer import Key
 
 # Autograd and functionalization add and drop these at will.

@@ -7,14 +7,14 @@ from harness.repro.trees import leaves_of
 from harness.run import calls
 from harness.run.case import SingleInput
 from harness.run.discovery import is_own
-from harness.run.observe import Observer
+from harness.run.eager_runs import EagerRuns
 from harness.run.same import identical
 
 
-def recipe_of(observer: Observer) -> Recipe:
-    """After the eager runs. It costs one more, so it is asked for only where there is a finding."""
-    case, first = observer.case, observer.eager[0].result
-    with case.environment(), observer.eagerly(watched=False), case.state.borrowed():
+def recipe_of(eager: EagerRuns) -> Recipe:
+    """It costs one more eager run, so it is asked for only where there is a finding."""
+    case, first = eager.case, eager.calls[0].result
+    with case.environment(), eager.eagerly(watched=False), case.state.borrowed():
         args, kwargs = calls.draw_inputs(case, calls.Trial())
         values = [tuple(args), case.fn(*args, **kwargs)]
     initial = {f"{name} afterwards": tensor for name, tensor in case.state.tensors().items()}
@@ -30,7 +30,7 @@ def recipe_of(observer: Observer) -> Recipe:
         plain_values=list(map(id, tree_leaves(values))) == list(map(id, leaves_of(values))),
         state=state if initial else "none",
         writes_state=any(not identical(initial[name], first.written[name]) for name in initial.keys() & first.written),
-        grown_seed=next((each.trial.seed for each in observer.eager if each.trial.grow), None),
-        manners=[each.trial.manner for each in observer.eager],
+        grown_seed=next((each.trial.seed for each in eager.calls if each.trial.grow), None),
+        manners=[each.trial.manner for each in eager.calls],
         threads=case.threads,
     )

@@ -1,8 +1,10 @@
 """Looking at graphs and regions, with a stand-in for Inductor."""
 
 import copy
+import re
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
+from types import FrameType
 from typing import Any
 
 import torch
@@ -50,3 +52,8 @@ def remembering_options(the_pass: Compiler) -> Compiler:
 
 def options_in(gm: torch.fx.GraphModule) -> list[dict[str, Any]]:
     return [node.meta["options"] for node in gm.graph.nodes if node.op == "call_function" and "options" in node.meta]
+
+
+def is_generated(frame: FrameType) -> bool:
+    """Whether it runs the entry point of Inductor's code, whose file is named by a hash."""
+    return frame.f_code.co_name == "call" and re.search(r"c[a-z2-7]{40,}\.py$", frame.f_code.co_filename) is not None

@@ -12,7 +12,7 @@ from torch.fx import GraphModule, Node
 from harness.core.graphs import Graph, Op
 from harness.repro.trees import flat_tensors
 from harness.run.compat.fx import LazyGraphModule
-from harness.run.compat.ops import effect_of, op_name, written_arguments
+from harness.run.compat.ops import effect_of, is_view, op_name, written_arguments
 from harness.run.compat.tensors import surely_contiguous
 from harness.run.marks import canonical, marks_of, request_of
 from harness.run.targets import Target
@@ -50,6 +50,17 @@ def record(gm: GraphModule, role: str, target: Target, call: int) -> Graph:
             stacks.add(node.meta.get("stack_trace") or "")
     places = re.findall(r'File "([^"]+)", line (\d+)', "".join(stacks))
     return Graph(role, ops, lines={f"{os.path.basename(file)}:{line}" for file, line in places}, call=call)
+
+
+def note_shared_marks(gm: GraphModule, graph: Graph, owners: dict[int, tuple[object, str]]) -> None:
+    """`owners` has each dict of annotations that has been met, by its id, with the first op that had it."""
+    for _, body in bodies(gm):
+        for node in body.graph.nodes:
+            op, annotations = graph.ops[node.meta[STAMP]], node.meta.get("custom")
+            # A view that is made again, and a recomputed copy, stand for the op whose dict they have.
+            if annotations and op.kind == "tensor" and not is_view(node.target):
+                _, first = owners.setdefault(id(annotations), (annotations, op.target))
+                op.shares_marks_with = "" if first == op.target else first
 
 
 def _op(node: Node, index: int, body: str, target: Target) -> Op:

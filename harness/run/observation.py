@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from harness.core.findings import Note, Raised, Skipped
 from harness.core.graphs import Graph, Marks
@@ -10,7 +11,7 @@ from harness.core.settings import Settings
 from harness.run.calls import Leaves, Result, Watcher
 from harness.run.eager import EagerLog, EagerOp
 from harness.run.entries import Entry
-from harness.run.recorder import RunLog
+from harness.run.graph_log import RunLog
 from harness.run.targets import Target
 from harness.run.trials import Trial
 
@@ -27,6 +28,7 @@ class EagerCall:
     trial: Trial
     result: Result
     rerun: Callable[[Watcher], Leaves]
+    memo: dict[str, Any] = field(default_factory=dict)  # what the oracle has worked out from it
 
 
 @dataclass(frozen=True, eq=False)

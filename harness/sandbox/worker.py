@@ -192,12 +192,10 @@ def outline_of(job: Job) -> Iterator[Verdict | UsageError]:
 
     from harness.oracle.recipe import recipe_of
     from harness.run.case import loaded
-    from harness.run.observe import Observer
+    from harness.run.eager_runs import EagerRuns
 
     def outline() -> Verdict:
         with loaded(job) as case:
-            observer = Observer(case)
-            observer.run_eagerly()
-            return Verdict(case.settings, str(torch.__version__), recipe=recipe_of(observer))
+            return Verdict(case.settings, str(torch.__version__), recipe=recipe_of(EagerRuns(case)))
 
     yield _outcome(outline)

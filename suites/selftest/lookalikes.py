@@ -13,6 +13,7 @@ from torch.utils._pytree import tree_map_only
 from harness.core.names import Depth
 from harness.examine import examine
 from harness.run import graphs, observe
+from harness.run.pass_run import PassRun
 from harness.run.recorder import Recorder
 from harness.run.steps import compiled_step
 from harness.triage import known
@@ -72,20 +73,20 @@ def _raising(finding):
 
 
 def _inside_the_pass(edit, depth):
-    run_pass = Recorder._run_pass
+    run_pass = PassRun.run
 
-    def faulty(recorder, *args):
-        compiler = recorder.case.compiler
+    def faulty(run, *args):
+        compiler = run.case.compiler
 
         def faulty_pass(gm, example_inputs):
-            if recorder.case.settings.depth >= depth:
+            if run.case.settings.depth >= depth:
                 edit(gm)
             return compiler(gm, example_inputs)
 
-        with mock.patch.object(recorder, "case", replace(recorder.case, compiler=faulty_pass)):
-            return run_pass(recorder, *args)
+        with mock.patch.object(run, "case", replace(run.case, compiler=faulty_pass)):
+            return run_pass(run, *args)
 
-    return mock.patch.object(Recorder, "_run_pass", faulty)
+    return mock.patch.object(PassRun, "run", faulty)
 
 
 def _remark(gm, value):

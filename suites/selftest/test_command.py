@@ -94,6 +94,11 @@ def test_a_missing_file_and_an_unwritable_folder(tmp_path):
     assert_refused(command("fuzz", "--out", tmp_path / "file" / "out"), "Cannot write to --out")
 
 
+def test_a_campaign_that_checked_nothing_does_not_succeed(tmp_path):
+    done = command("fuzz", "--seconds", 0.01, "--workers", 1, "--depth", "partition", "--out", tmp_path)
+    assert_refused(done, "No program was checked")
+
+
 @pytest.mark.slow
 def test_what_the_machine_lacks(tmp_path):
     case = REGRESSIONS / "one_region.py"

@@ -49,6 +49,7 @@ EXPECTED = [
     ("reuses_its_output_buffers", "strided_not", "repeat", "overwritten", "pass"),
     ("leaves_the_backward_unmarked", ONE_REGION, "marks", "wrong", "autograd"),
     ("lets_the_outer_mark_win", HOP_CASES / "nested_same_key.py", "marks", "wrong", "trace"),
+    ("shares_marks_with_the_backward", "configs", "promises", "shared annotations", "autograd"),
     ("compiles_nothing", ONE_REGION, "placement", "left outside", "pass"),
     ("runs_the_original", ONE_REGION, "placement", "left outside", "pass"),
     ("compiles_everything", ONE_REGION, "placement", "unmarked inside", "pass"),

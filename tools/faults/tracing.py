@@ -63,3 +63,16 @@ def lets_the_outer_mark_win() -> None:
         return result
 
     variable.enter = faulty
+
+
+@in_torch("promises", stage="autograd")
+def shares_marks_with_the_backward() -> None:
+    first: dict[Any, Any] = {}
+
+    def edit(node: Any, backward: bool) -> None:
+        if is_marked(node) and not node.meta.get("is_gradient_acc"):
+            shared = first.setdefault((node.graph, node.meta.get("seq_nr")), node.meta["custom"])
+            if backward and shared == node.meta["custom"]:
+                node.meta["custom"] = shared
+
+    _after_marking_the_backward(edit)

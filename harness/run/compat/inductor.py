@@ -14,6 +14,7 @@ from torch._inductor.standalone_compile import AOTCompiledArtifact
 from torch._ops import OpOverload
 
 from harness.core.errors import UsageError
+from harness.repro.regions import is_generated
 from harness.run.compat.ops import is_view
 
 __all__ = ["AOTCompiledArtifact", "codecache"]
@@ -66,7 +67,7 @@ def run_and_see_if_interpreted(compiled: Callable[..., Any], args: tuple[Any, ..
     generated, interpreted = [], []
 
     def on_call(frame: FrameType, event: str, argument: Any) -> None:
-        if "assert_size_stride" in frame.f_globals and frame.f_code.co_name == "call":
+        if is_generated(frame):
             generated.append(True)
         elif frame.f_code is OpOverload.__call__.__code__ and not is_view(frame.f_locals["self"]):
             interpreted.append(True)
