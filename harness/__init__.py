@@ -10,8 +10,20 @@ if TYPE_CHECKING:
     from harness.generate.ops import Op
     from harness.generate.programs import programs
     from harness.program.model import Program
+    from harness.run.targets.pipeline import pipeline
 
-__all__ = ["Finding", "Op", "Program", "Report", "UsageError", "antidote", "check", "check_case", "programs"]
+__all__ = [
+    "Finding",
+    "Op",
+    "Program",
+    "Report",
+    "UsageError",
+    "antidote",
+    "check",
+    "check_case",
+    "pipeline",
+    "programs",
+]
 
 _HOMES = {
     "Finding": "core.findings",
@@ -22,6 +34,7 @@ _HOMES = {
     "antidote": "api",
     "check": "api",
     "check_case": "api",
+    "pipeline": "run.targets.pipeline",
     "programs": "generate.programs",
 }
 

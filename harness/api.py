@@ -135,7 +135,7 @@ def check(
     *args: Any,
     kwargs: Mapping[str, Any] | None = None,
     compiler: Callable[..., Any] | str | None = None,
-    entry: str | None = None,
+    entry: Callable[..., Any] | str | None = None,
     partitioner: str | None = None,
     depth: str | None = None,
     device: str | None = None,
@@ -155,15 +155,15 @@ def check(
 
     if not callable(fn):
         raise UsageError(f"check takes a function or an nn.Module, not {type(fn).__name__}.")
-    name = compiler if compiler is None or isinstance(compiler, str) else f"{compiler.__module__}:{_name_of(compiler)}"
+    name = _reference_to(compiler)
     written = {"dynamic": dynamic, "config": config or {}}
-    flags = Flags(name, entry, partitioner, depth, device, marking)
+    flags = Flags(name, _reference_to(entry), partitioner, depth, device, marking)
     inputs = args, {**(kwargs or {}), **keyword_inputs}
 
     def examine(job: Job) -> Verdict:
         theirs = compiler if callable(compiler) and job.flags.compiler == name else None
         with applied(job.antidotes):
-            case = case_of(fn, inputs, resolve(written, job.flags), theirs)
+            case = case_of(fn, inputs, resolve(written, job.flags), theirs, entry if callable(entry) else None)
             return examine_case(replace(case, ways=job.ways))
 
     with undisturbed():
@@ -180,11 +180,12 @@ def check_case(
     depth: str | None = None,
     device: str | None = None,
     marking: str | None = None,
+    ranks: int | str | None = None,
 ) -> Report:
     """Apply every rule to a case file or a generated program, in a worker process that may crash or hang."""
     if not (compiler is None or isinstance(compiler, str)):
         raise UsageError("A case runs in another process, so name its pass as 'MODULE:NAME'.")
-    flags = Flags(compiler, entry, partitioner, depth, device, marking)
+    flags = Flags(compiler, entry, partitioner, depth, device, marking, None if ranks is None else str(ranks))
     job = Job(case.source, flags) if isinstance(case, Program) else Job.from_file(case, flags)
     verdict = judge(job, shared_sandbox(device).examine, known_findings.everything())
     return Report("program" if isinstance(case, Program) else str(case), verdict, job.source)
@@ -218,6 +219,10 @@ def _sandbox(device: str, folder: str) -> Sandbox:
     sandbox = Sandbox(Limits.for_one_case(), device)
     atexit.register(sandbox.close)
     return sandbox
+
+
+def _reference_to(given: Callable[..., Any] | str | None) -> str | None:
+    return f"{given.__module__}:{_name_of(given)}" if callable(given) else given
 
 
 def _name_of(fn: Any) -> str:

@@ -17,11 +17,12 @@ from harness.core.settings import TORCH_PASSES, Flags
 # Shared with the pytest plugin: flag, field of Flags, argparse's options.
 RUN_OPTIONS: list[tuple[str, str, dict[str, Any]]] = [
     ("--pass", "compiler", {"metavar": "MODULE:NAME", "help": "any (gm, example_inputs) compiler; default: torch's"}),
-    ("--entry", "entry", {"choices": ENTRIES, "help": "how the program reaches the pass"}),
+    ("--entry", "entry", {"metavar": "ENTRY", "help": f"{', '.join(ENTRIES)}, or your tracer as MODULE:NAME"}),
     ("--partitioner", "partitioner", {"metavar": "default|min_cut|MODULE:NAME", "help": "AOTAutograd's partitioner"}),
     ("--depth", "depth", {"choices": DEPTHS, "help": "no pass, the pass with regions left uncompiled, or everything"}),
     ("--device", "device", {"help": "where tensors live; default: cpu"}),
     ("--marking", "marking", {"choices": tuple(TORCH_PASSES), "help": "what asks the pass for a region"}),
+    ("--ranks", "ranks", {"metavar": "N", "help": "run each case in N processes, joined by gloo"}),
 ]
 
 

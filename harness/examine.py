@@ -7,10 +7,12 @@ import torch
 from harness.antidotes import applied
 from harness.checks import rules
 from harness.core.errors import UsageError
-from harness.core.findings import Finding, Judged, Skipped, Verdict, coverage_of
-from harness.core.names import Depth, Way
+from harness.core.findings import Coverage, Finding, Judged, PlaceInPipeline, Skipped, Verdict, coverage_of, least_of
+from harness.core.names import Depth, Part, Way
+from harness.core.ranks import of_all_ranks
 from harness.core.settings import Job
 from harness.oracle.failures import finding_for
+from harness.oracle.lineage import carry_sources
 from harness.oracle.locate import name_first_wrong_region
 from harness.oracle.pairing import pairing_of
 from harness.oracle.recipe import recipe_of
@@ -21,6 +23,8 @@ from harness.run.compat.dynamo import reset_compiler
 from harness.run.heartbeat import beat
 from harness.run.observation import Observation
 from harness.run.observe import Observer
+from harness.run.parts import parts_of
+from harness.run.targets.pipeline import name_of
 from harness.run.trials import Trial
 from harness.run.ways import OtherWay, other_ways
 
@@ -49,7 +53,10 @@ def judge_plain_calls(observer: Observer) -> tuple[Verdict, dict[Way, OtherWay]]
         verdict = _without_inductor(observer)
     else:
         observed = observer.finish()
-        verdict, ways = _judged(observer, observed), other_ways(observed, observer.case.ways)
+        verdict = observer.ranks.in_turn(lambda: _judged(observer, observed))
+        ways = observer.ranks.gather(other_ways(observed, observer.case.ways))[0]
+        if observer.ranks.count > 1:
+            verdict = of_all_ranks(observer.ranks.gather(verdict))
     for finding in verdict.findings:
         finding.fill_details()
     if verdict.findings and not verdict.recipe:
@@ -91,6 +98,7 @@ def _without_inductor(observer: Observer) -> Verdict:
     verdict.settings = case.settings
     if observer.inductor_failure and not any(finding.kind == "compiling raises" for finding in verdict.findings):
         verdict.findings.append(finding_for("runs", observer.inductor_failure, Depth.INDUCTOR))
+        _place_in_the_pipeline(verdict.findings[-1], case, parts_of(observer.finish())[-1])
     for check in ("values", "gradients"):
         verdict.coverage[check]["judged"] = 0
     verdict.notes.append(str(Skipped("Inductor's numbers", "not compared, because compiling failed.")))
@@ -99,18 +107,45 @@ def _without_inductor(observer: Observer) -> Verdict:
 
 def _judged(observer: Observer, observed: Observation) -> Verdict:
     beat("checking", patience=10)
+    parts = parts_of(observed)
     for logged in reversed(observed.logged):
-        name_sources(pairing_of(logged), observed.graphs)
+        name_sources(pairing_of(logged), parts[0].graphs)
+    for rewrite in observed.rewrites:
+        carry_sources(rewrite)
     verdict = Verdict(observed.settings, str(torch.__version__), graphs=list(observed.graphs))
-    verdict.traits = traits_of(observed)
+    verdict.traits = sorted({trait for part in parts if Part.A_PASS not in part.parts for trait in traits_of(part)})
     verdict.outputs = sum(not isinstance(each, str) for each in observed.eager[0].result.outputs.values())
-    for outcome in (*observed.notes, *(outcome for each in rules() for outcome in each.apply(observed))):
-        if isinstance(outcome, Finding):
-            name_first_wrong_region(observer, outcome)
-            verdict.findings.append(outcome)
-        elif isinstance(outcome, Judged):
-            counts = {"judged": outcome.judged, "total": outcome.total}
-            verdict.coverage = coverage_of(verdict.coverage, {outcome.check: counts})
-        elif str(outcome) not in verdict.notes:
-            verdict.notes.append(str(outcome))
+    verdict.notes = list(dict.fromkeys(map(str, observed.notes)))
+    coverages = [_judge_part(observer, part, verdict) for part in parts]
+    verdict.coverage = coverage_of(least_of(coverages))
     return verdict
+
+
+def _judge_part(observer: Observer, part: Observation, verdict: Verdict) -> Coverage:
+    coverage: Coverage = {}
+    for outcome in (outcome for each in rules() for outcome in each.apply(part)):
+        if isinstance(outcome, Judged):
+            counts = coverage.setdefault(outcome.check, {"judged": 0, "total": 0})
+            counts["judged"] += outcome.judged
+            counts["total"] += outcome.total
+        elif not isinstance(outcome, Finding):
+            verdict.notes = list(dict.fromkeys([*verdict.notes, str(outcome)]))
+        elif outcome.depth > Depth.TRACE or Part.TRACING in part.parts:  # or it is an earlier part's
+            name_first_wrong_region(observer, part, outcome)
+            _place_in_the_pipeline(outcome, observer.case, part)
+            verdict.findings.append(outcome)
+    return coverage
+
+
+def _place_in_the_pipeline(finding: Finding, case: Case, part: Observation) -> None:
+    pipeline = case.pipeline
+    if pipeline is not case.compiler:
+        return
+    if Part.A_PASS in part.parts:
+        finding.culprit = part.rewrites[-1].name
+        finding.place = PlaceInPipeline(len(part.rewrites) - 1, in_a_pass=True, exact=part.exact)
+    elif finding.depth > Depth.TRACE:
+        finding.culprit = name_of(pipeline.compiler) if finding.depth == Depth.PARTITION else None
+        finding.place = PlaceInPipeline(len(pipeline.passes), False, in_torchs_pass=pipeline.ends_in_torchs_pass)
+    if pipeline.passes and Part.COMPILER not in part.parts:
+        finding.ops = []  # they are those of other graphs than a report shows

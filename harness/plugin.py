@@ -1,6 +1,7 @@
 """The pytest plugin. A run that does not use it pays for a few options and nothing more."""
 
 import contextlib
+import dataclasses
 import functools
 from collections.abc import Callable, Generator
 from pathlib import Path
@@ -50,4 +51,6 @@ def _check(flags: Flags, subject: Any, /, *args: Any, **options: Any) -> "Report
 
     __tracebackhide__ = True
     run: Callable[..., Report] = check_case if isinstance(subject, str | Path | Program) else check
+    if run is check:  # which would hand it to the model
+        flags = dataclasses.replace(flags, ranks=None)
     return run(subject, *args, **{**options, **flags.given()}).raise_for_findings()

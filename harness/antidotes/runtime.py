@@ -73,6 +73,9 @@ def traced_strides_differ() -> Patch:
         if op in (aten.xlogy.Tensor, aten.copysign.Tensor):
             with mode:
                 return torch.empty_like(aten.mul.Tensor(*args), dtype=result.dtype)
+        if "batch_norm" in str(op) and "backward" not in str(op) and args[0].dim() == 2 and args[0].is_cpu:
+            with mode:
+                return torch.empty_like(result[0], memory_format=torch.contiguous_format), *result[1:]
         if op is aten.log_sigmoid_forward.default and result[0].is_cpu:
             with mode:
                 return tuple(torch.empty_like(each, memory_format=torch.contiguous_format) for each in result)

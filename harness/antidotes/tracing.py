@@ -1,7 +1,6 @@
 """Antidotes for Dynamo, `make_fx` and the higher-order ops."""
 
 import contextlib
-import functools
 import importlib
 import threading
 import weakref
@@ -67,7 +66,12 @@ def graph_break_inside() -> Patch:
             return original(variable, *args)
 
     def reconstruct_type(variable: Any, codegen: Any) -> None:
-        reopen = functools.partial(traceback.annotate, variable.annotations)
+        # As a constant, or with dynamic sizes Dynamo would make a symbol of each number in it.
+        annotations = torch.compiler.assume_constant_result(lambda: variable.annotations)
+
+        def reopen() -> Any:
+            return traceback.annotate(annotations())
+
         codegen.append_output(
             codegen.create_load_global(codegen.tx.output.install_global("annotate", reopen), add=True)
         )
@@ -227,3 +231,13 @@ def make_fx_recompute() -> Patch:
         original(frame, recompute_fn, *args, **kwargs)
 
     return around(torch.utils.checkpoint._CheckpointFrame, "__init__", create)
+
+
+def make_fx_marked_sums() -> Patch:
+    """A sum of gradients has no `seq_nr`, so nothing is copied to it."""
+
+    def number(original: Any, *args: Any) -> int | None:
+        is_a_sum = traceback.GRADIENT_ACC_SPECIAL_STACK in (traceback.get_current_meta().get("stack_trace") or "")
+        return None if is_a_sum and torch.compiler._is_non_strict_tracing() else original(*args)
+
+    return around(torch.fx.proxy, "_get_seq_nr", number)

@@ -26,7 +26,7 @@ CANDIDATES = 3  # of which the most novel is run
 # Steering starts afresh this often, which bounds its memory and the work of resuming.
 EPOCH = 100 * BATCH
 # These call Dynamo for their bodies, or build a large template, at the cost of many ops.
-_SLOW = {"cond", "while_loop", "scan", "flex"}
+_SLOW = {"cond", "while_loop", "scan", "map", "flex"}
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,17 @@ from harness.core.names import Depth
 from harness.core.recipe import Probe
 from harness.oracle.compare import baselines, compare, kinds_about
 from harness.repro.running import Run
+from harness.run import ready_graph
 from harness.run.observation import Observation
 
 
 @rule({**kinds_about("gradients"), "requires grad": "`requires_grad` of an output differs from eager"}, rank=60)
 def check(observed: Observation) -> Iterator[Outcome]:
     expected_ones = [name for name, gradient in observed.eager[0].result.gradients.items() if gradient is not None]
-    if not observed.eager[0].result.differentiable:
-        yield Skipped("gradients", "not applied, because no output requires one.")
+    if not (observed.eager[0].result.differentiable or observed.own_backward):
+        ready = observed.entry is ready_graph.ENTRY
+        reason = "no backward is added to a ready graph" if ready else "no output requires one"
+        yield Skipped("gradients", f"not applied, because {reason}.")
     for depth, before, result in baselines(observed):
         # A whole step returns gradients, not outputs to take them from. Torch's control flow counts all branches.
         exempt = observed.entry.whole_step or (depth == Depth.TRACE and observed.control_flow)

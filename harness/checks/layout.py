@@ -14,6 +14,9 @@ from harness.run.observation import Observation
 
 @rule({"strides": "An output has other strides than in eager"}, rank=80)
 def check(observed: Observation) -> Iterator[Outcome]:
+    if not observed.exact:
+        yield Skipped("layout", "not applied to passes that need not be exact.")
+        return
     for depth, before, result in baselines(observed):
         name = _first_with_other_strides(before, result)
         if name is None:

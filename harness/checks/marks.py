@@ -13,7 +13,7 @@ from harness.checks import Outcome, rule
 from harness.core.errors import nearest
 from harness.core.findings import Finding, Judged, Note, Skipped
 from harness.core.graphs import Marks, Op
-from harness.core.names import Depth
+from harness.core.names import Depth, Part
 from harness.core.recipe import Probe
 from harness.core.settings import COMPILE_KEY
 from harness.core.text import plural
@@ -40,7 +40,7 @@ _UNSURE = "they could stand for ops with different marks"
 Place = tuple[int, int]  # a graph and one of its ops
 
 
-@rule(KINDS, rank=10)
+@rule(KINDS, rank=10, parts=[Part.TRACING])
 def check(observed: Observation) -> Iterator[Outcome]:
     keys = {key for logged in observed.logged for op in logged.eager.ops for key in op.marks or ()}
     yield from _missing_marks(observed, keys)
@@ -102,7 +102,8 @@ class _Judge:
             return
         if not marks and self._is_a_replayed_output(ran, candidates):
             return
-        if not marks and not origin.twins and ran.key.name == "add" and any(op.backward for op in candidates):
+        has_none_of_its_own = marks == self._carried(ran, slice(-1))
+        if has_none_of_its_own and not origin.twins and ran.key.name == "add" and any(op.backward for op in candidates):
             return  # a sum of gradients inside a formula that tracing has put in an op's place
         if not marks:
             self.unlinked += [op for op in origin.twins if op.unlinked and COMPILE_KEY in op.either[-1]]
@@ -115,13 +116,21 @@ class _Judge:
     def _may_have_no_eager_op(self, ran: GraphOp, origin: Origin) -> bool:
         if ran.key.name in BOOKKEEPING and (origin.others or any(op.checkpointed for op in origin.twins)):
             return True  # autograd makes more of these than eager shows, such as for a checkpoint's inputs
+        ops = self.observed.graphs[ran.graph].ops
+        read = [ops[index].kind for index in ops[ran.nodes[-1]].inputs]
+        if ran.key.name == "clone" and not origin.twins and read == ["input"] and self.observed.graph_breaks:
+            return True  # AOTAutograd copies an input that the graph writes to, which an earlier graph has made
         # A traced backward computes with zeros where eager's has no gradient, and computes nothing.
-        return all(op.backward for op in origin.twins + origin.others) and self.pairing.gives_zeros(ran)
+        made_by_tracing = ran.in_a_backward and not origin.twins
+        of_a_backward = made_by_tracing or all(op.backward for op in origin.twins + origin.others)
+        return of_a_backward and self.pairing.gives_zeros(ran)
 
     def _can_be_followed(self, ran: GraphOp) -> bool:
         """For a loop's backward torch adds ops of its own, to the forward's body too, and visits more than eager."""
         plainly_forward = self.observed.graphs[ran.graph].role == "forward" and len(ran.nodes) == 1
-        return not self._diverges and (plainly_forward or not self.observed.control_flow & {"while_loop", "scan"})
+        return not self._diverges and (
+            plainly_forward or not self.observed.control_flow & {"while_loop", "scan", "map"}
+        )
 
     def _is_a_replayed_output(self, ran: GraphOp, candidates: list[EagerOp]) -> bool:
         """A returned view of written memory is made again after the program's end, where no mark is in force."""

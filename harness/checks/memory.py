@@ -10,7 +10,7 @@ import torch
 
 from harness.checks import Outcome, rule
 from harness.core.findings import Finding
-from harness.core.names import Depth
+from harness.core.names import Depth, Part
 from harness.core.recipe import Probe
 from harness.repro.regions import ReplacingInductor, UncompiledRegion
 from harness.repro.running import Run
@@ -23,7 +23,7 @@ SLACK_BYTES = 64 * 1024
 KINDS = {"retained": "Tensors stay alive after a call", "peak": "Regions multiply peak memory"}
 
 
-@rule(KINDS, rank=95)
+@rule(KINDS, rank=95, parts=[Part.COMPILER])
 def check(observed: Observation) -> Iterator[Outcome]:
     plain = observed.traced
     for depth, run in observed.runs.items():

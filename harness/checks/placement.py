@@ -13,7 +13,7 @@ import torch
 from harness.checks import Outcome, rule
 from harness.core.findings import Finding
 from harness.core.graphs import Graph, Op
-from harness.core.names import Depth
+from harness.core.names import Depth, Part
 from harness.core.recipe import Probe
 from harness.core.settings import COMPILE_KEY
 from harness.core.text import op_at, plural
@@ -33,7 +33,7 @@ KINDS = {
 }
 
 
-@rule(KINDS, rank=20)
+@rule(KINDS, rank=20, parts=[Part.TRACING, Part.COMPILER])
 def check(observed: Observation) -> Iterator[Outcome]:
     if not observed.traced.failure:
         yield from _nothing_to_compile(observed)

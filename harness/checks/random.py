@@ -10,7 +10,7 @@ import torch
 
 from harness.checks import Outcome, rule
 from harness.core.findings import Finding, Skipped
-from harness.core.names import Depth
+from harness.core.names import Depth, Part
 from harness.core.recipe import Probe
 from harness.oracle.draws import depending_on_draws
 from harness.repro.running import Run, can_have_a_gradient, tangents_for
@@ -33,7 +33,7 @@ TRIES = 3  # of the slope, each with other draws
 STEP = 3e-3
 
 
-@rule(KINDS, rank=65)
+@rule(KINDS, rank=65, parts=[Part.COMPILER])
 def check(observed: Observation) -> Iterator[Outcome]:
     names = depending_on_draws(observed)
     if not names or not observed.runs[Depth.INDUCTOR].results:
@@ -130,6 +130,9 @@ def _mask(observed: Observation, names: set[str]) -> Iterator[Finding | Skipped]
         name: each for name, each in first.gradients.items() if name in names and each is not None and each.numel()
     }
     if not leaves:
+        return
+    if observed.ranks > 1:
+        yield Skipped("random", "the backward's use of the forward's draws is not tested across ranks.")
         return
     outputs = [each for each in first.outputs.values() if can_have_a_gradient(each)]
     if any(each.dtype not in (torch.float32, torch.float64) for each in (*leaves.values(), *outputs)):

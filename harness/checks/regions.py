@@ -11,7 +11,7 @@ import torch
 from harness.checks import Outcome, rule
 from harness.core.findings import Finding
 from harness.core.graphs import Graph, Region, Request
-from harness.core.names import Depth
+from harness.core.names import Depth, Part
 from harness.core.recipe import Probe
 from harness.core.separation import Separation
 from harness.core.traits import Trait, those_that_hold
@@ -27,7 +27,7 @@ KINDS = {
 }
 
 
-@rule(KINDS, rank=30)
+@rule(KINDS, rank=30, parts=[Part.COMPILER])
 def check(observed: Observation) -> Iterator[Outcome]:
     if observed.partitioned is None or not observed.target.reads_marks:
         return

@@ -7,7 +7,7 @@ import torch
 
 from harness.checks import Outcome, rule
 from harness.core.findings import Finding
-from harness.core.names import Depth
+from harness.core.names import Depth, Part
 from harness.core.recipe import Probe
 from harness.core.text import op_at
 from harness.oracle.pairing import pairing_of
@@ -24,7 +24,7 @@ KINDS = {
 _BUDGET_CONFIG = "torch._functorch.config.activation_memory_budget"
 
 
-@rule(KINDS, rank=97)
+@rule(KINDS, rank=97, parts=[Part.TRACING])
 def check(observed: Observation) -> Iterator[Outcome]:
     logged, saved = observed.logged[0], observed.traced.log.saved
     if not saved:

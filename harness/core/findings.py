@@ -30,6 +30,14 @@ class Raised:
     call: int = 0
 
 
+@dataclass(frozen=True)
+class PlaceInPipeline:
+    passes_before: int
+    in_a_pass: bool  # and not in the compiler
+    exact: bool = True
+    in_torchs_pass: bool = False
+
+
 @dataclass
 class Finding:
     check: str  # the rule
@@ -52,6 +60,8 @@ class Finding:
     probe: Probe | None = None
     way: Way | None = None  # of calling, if the plain calls do not show it
     antidotes: list[str] = field(default_factory=list)  # those that must be on for it to show, each as MODULE:NAME
+    culprit: str | None = None  # under a pipeline: the first pass after which it shows
+    place: PlaceInPipeline | None = None
 
     @property
     def where(self) -> str:
@@ -109,6 +119,15 @@ def coverage_of(*parts: Coverage) -> Coverage:
             earlier = total.get(check, {})
             total[check] = {key: earlier.get(key, 0) + count for key, count in counts.items()}
     return total
+
+
+def least_of(parts: list[Coverage]) -> Coverage:
+    """Where several runs must each be judged, a result counts if all were."""
+    least: Coverage = {}
+    for part in parts:
+        for check, counts in part.items():
+            least[check] = min(least.get(check, counts), counts, key=lambda each: each["judged"])
+    return least
 
 
 @dataclass

@@ -38,6 +38,10 @@ class Op:
     line: str = ""
     module: str = ""
     gives_a_tensor: bool = True
+    own_configs: tuple[tuple[str, str], ...] = ()  # that a nested compile region's options ask for
+    nbytes: int = 0  # of its results, at the sizes that were traced
+    is_collective: bool = False
+    was: int | None = None  # under a pipeline: its index before the last pass, if it is the very same node
     shares_marks_with: str = ""  # another op whose annotations are the very same dict
 
 
@@ -50,6 +54,9 @@ class Region:
     nested: bool = False
     lowered_with: dict[str, str] | None = None  # the same configs while Inductor lowered it, if it did
     interpreted: bool = False  # its compiled form ran its ops one by one
+    # For each config that a nested compile region names: as the region was handed over, and at each step of lowering.
+    nested_configs: dict[str, str] = field(default_factory=dict)
+    nested_lowered_with: dict[str, list[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -55,6 +55,14 @@ class Depth(_Ordered):
 DEPTHS = (Depth.TRACE, Depth.PARTITION, Depth.INDUCTOR)  # those that users choose from
 
 
+class Part(Word):
+    """What an Observation is of. Only under a pipeline are they observed apart."""
+
+    TRACING = "tracing"
+    A_PASS = "a pass"
+    COMPILER = "the compiler"
+
+
 class Manner(Word):
     """How one call is made."""
 

@@ -46,3 +46,8 @@ class Recipe:
     grown_seed: int | None  # that of the call with a longer leading size
     manners: list[Manner] = field(default_factory=list)  # of each call
     threads: int | None = None
+    own_backward: bool = False
+    has_optimizer: bool = False
+    has_wrappers: bool = False  # such as DTensors
+    annotates_a_graph: bool = False  # `fn` is a marked graph, which the entry point traces again
+    contexts: list[str] = field(default_factory=list)  # functions that give what the case needs round every run

@@ -4,6 +4,8 @@ from collections import defaultdict
 
 from harness.core.graphs import Graph, Op, Request
 
+WORTH_FREEING = 64 * 1024  # bytes
+
 
 class Separation:
     def __init__(self, graph: Graph) -> None:
@@ -33,7 +35,16 @@ class Separation:
                 return reason
         if len(self._blocks[first] | self._blocks[second]) > 1:
             return "different checkpointed blocks"
+        if max(self._freed_before(first, second), self._freed_before(second, first)) > WORTH_FREEING:
+            return "memory that is freed between them"
         return None
+
+    def _freed_before(self, first: int, second: int) -> int:
+        """The bytes that one region reads or makes, and that nothing needs by the time that the other starts."""
+        start = min(op.index for op in self.members[second] if op.kind != "constant")
+        touched = {index for op in self.members[first] if op.index < start for index in (op.index, *op.inputs)}
+        needed = {index for op in self.graph.ops[start:] for index in op.inputs}
+        return sum(self.graph.ops[index].nbytes for index in touched - needed if self.graph.ops[index].kind != "input")
 
     def candidates(self) -> list[tuple[int, int]]:
         """The pairs with the same request that no path keeps apart."""

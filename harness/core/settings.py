@@ -12,6 +12,7 @@ from harness.core.validation import load, one_of
 
 COMPILE_KEY = "compile_with_inductor"
 CASE_FORMAT = 1
+MOST_RANKS = 64
 
 PARTITIONERS = {
     "default": "torch._functorch.partitioners:default_partition",
@@ -34,6 +35,7 @@ class Flags:
     depth: str | None = None
     device: str | None = None
     marking: str | None = None
+    ranks: str | None = None
 
     def given(self) -> dict[str, str]:
         given = {name: value for name, value in asdict(self).items() if value is not None}
@@ -56,10 +58,15 @@ class Settings:
     marking: str = "annotate"
     dynamic: bool | None = False  # None is torch.compile's own default
     config: Mapping[str, Any] = field(default_factory=dict)
+    ranks: int | None = None  # processes that the harness starts and joins
 
     @property
     def uses_torch_pass(self) -> bool:
         return self.compiler in TORCH_PASSES.values()
+
+    @property
+    def has_own_tracer(self) -> bool:
+        return ":" in self.entry
 
     @property
     def partitioner_name(self) -> str:
@@ -77,6 +84,7 @@ class Written:
     config: Mapping[Any, Any] = field(default_factory=dict)
     marking: str = Settings.marking
     format: object = CASE_FORMAT
+    ranks: object = None
 
 
 def resolve(settings: object, flags: Flags) -> Settings:
@@ -89,19 +97,27 @@ def resolve(settings: object, flags: Flags) -> Settings:
     partitioner = given.get("partitioner", written.partitioner)
     if ":" not in str(partitioner):
         one_of("partitioner", partitioner, list(PARTITIONERS))
+    entry = given.get("entry", written.entry)
     depth = given.get("depth", Settings.depth)
     if depth != Depth.TRACER:
         one_of("depth", depth, DEPTHS)
     return Settings(
         compiler=given.get("compiler", TORCH_PASSES[marking]),
-        entry=one_of("entry", given.get("entry", written.entry), ENTRIES),
+        entry=entry if ":" in str(entry) else one_of("entry", entry, ENTRIES),
         partitioner=partitioner,
         depth=Depth(depth),
         device=given.get("device", Settings.device),
         marking=marking,
         dynamic=one_of("value for 'dynamic'", written.dynamic, [True, False, None]),
         config=written.config,
+        ranks=rank_count(given.get("ranks", written.ranks)),
     )
+
+
+def rank_count(value: object) -> int | None:
+    if value is not None and not (str(value).isdecimal() and 0 < int(str(value)) <= MOST_RANKS):
+        raise UsageError(f"The number of ranks must be a whole number from 1 to {MOST_RANKS}, not {value!r}.")
+    return None if value is None else int(str(value))
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ _CALLS = {
     "while_loop": "torch.while_loop(lambda i, t: i < 2, lambda i, t: (i + 1, {0}(t, {{1}})), "
     "(torch.zeros((), dtype=torch.int64), {{0}}))[1]",
     "scan": "scan(lambda t, u: ({0}(t, u), t + u), {{0}}, torch.stack([{{1}}, {{0}}]))[0]",
+    "map": "map_rows(lambda t, u: {0}(t, u), torch.stack([{{0}}, {{0}} * 0.5]), {{1}})[1]",
     "subgraph": "{0}({{0}}, {{1}})",
     "helper": "{0}({{0}}, {{1}})",
 }
@@ -116,7 +117,7 @@ class Structure(Builder):
         if feature in ("checkpoint", "selective") and "inner checkpoint" in place.inside:
             return False  # Dynamo's time doubles with each level
         # Eager refuses these too. A function's body may hold a `cond`.
-        if feature == "scan" and "checkpoint" in place.inside:
+        if feature in ("scan", "map") and "checkpoint" in place.inside:
             return False
         if feature in _CALLS and "selective" in place.inside:
             return feature in ("helper", "subgraph") and "cond" not in self.swarm

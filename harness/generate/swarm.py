@@ -16,7 +16,7 @@ FEATURES = {
     "mixed_configs": 0.1, "decorator": 0.1, "helper": 0.06, "checkpoint": 0.14, "selective": 0.1,
     "inplace": 0.16, "input_writes": 0.1, "random": 0.1, "effects": 0.05, "assertions": 0.04,
     "dynamic": 0.08, "size_math": 0.08, "data_dependent": 0.05,
-    "cond": 0.04, "while_loop": 0.015, "scan": 0.012, "subgraph": 0.05, "flex": 0.012,
+    "cond": 0.04, "while_loop": 0.015, "scan": 0.012, "map": 0.012, "subgraph": 0.05, "flex": 0.012,
     "marks_in_bodies": 0.6, "default_options": 0.3,
     "autograd_function": 0.06, "custom_op": 0.06, "no_grad": 0.07, "detach": 0.07, "autocast": 0.05,
     "module": 0.12, "graph_break": 0.07, "inference": 0.2,
@@ -84,6 +84,7 @@ def draw_swarm(
     """`avoid` lists the combinations of features and settings that lead to known findings."""
     given, device = flags.given(), (flags.device or "cpu").partition(":")[0]
     entry = flags.entry or draw.pick(["compile"] * 4 + ["make_fx"] * 4 + ["export", "reload"])
+    entry = "make_fx" if ":" in entry else entry  # a flag names a user's own tracer
     partitioner = flags.partitioner or draw.pick(["default", "min_cut"])
     sibling = flags.compiler is None and features is None and entry == "compile" and draw.chance(0.05)
     marking = given.get("marking", "subgraph" if sibling else "annotate")

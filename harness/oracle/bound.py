@@ -14,6 +14,7 @@ import torch
 from harness.repro.probes import bias_of
 from harness.repro.trees import flat_tensors
 from harness.run.calls import Leaves, Watcher
+from harness.run.compat.collectives import finished
 from harness.run.compat.ops import is_random, is_sampler, is_view, op_name, written_arguments
 from harness.run.compat.tensors import holds_values
 from harness.run.tracer import BodyWatchingMode
@@ -44,9 +45,13 @@ def _wide(dtype: torch.dtype) -> torch.dtype:
 class Shadow(BodyWatchingMode, Watcher):
     def __init__(self, noise_seed: int | None) -> None:
         super().__init__()
+        self.noise_seed = noise_seed
         self.noise = None if noise_seed is None else torch.Generator().manual_seed(noise_seed)
         self.diverged = False  # rounding changed a shape or a branch
         self._storages: weakref.WeakKeyDictionary[Any, tuple[torch.dtype, torch.Tensor]] = weakref.WeakKeyDictionary()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Shadow, (self.noise_seed,)  # another rank makes the same run
 
     def forward(self) -> contextlib.AbstractContextManager[Any]:
         return self
@@ -79,7 +84,7 @@ class Shadow(BodyWatchingMode, Watcher):
         reads = flat_tensors([args, list(kwargs.values())])
         shadows = {id(tensor): self._shadow(tensor) for tensor in reads}
         random_state = torch.get_rng_state() if is_random(op) else None
-        real = op(*args, **kwargs)
+        real = finished(op, op(*args, **kwargs))
         results = flat_tensors(real)
         rounds = rounds and any(each.is_floating_point() for each in results)
 
@@ -95,7 +100,7 @@ class Shadow(BodyWatchingMode, Watcher):
             if is_sampler(op):
                 raise NotImplementedError
             with _rewound(random_state), torch.autocast("cpu", enabled=False):
-                wide = op(*widen(args), **{key: widen(value) for key, value in kwargs.items()})
+                wide = finished(op, op(*widen(args), **{key: widen(value) for key, value in kwargs.items()}))
         except Exception:  # a draw, or no float64 kernel: eager's own result stands
             for tensor in writes:
                 shadows[id(tensor)].copy_(tensor)

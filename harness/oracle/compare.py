@@ -100,20 +100,21 @@ def _compare_one(
     observed: Observation, check: str, depth: Depth, call: int, name: str, expected: Any, result: Result
 ) -> Finding | Skipped | None:
     got = result.value(name)
+    bit_for_bit = depth == Depth.PARTITION and observed.exact
     found = None
     if not identical(expected, got):
         if _is_from_one_output(observed, call, name) and _is_nothing(expected) and _is_nothing(got):
             return None  # a compiled backward is given zeros for the outputs that eager's would not visit
-        if depth != Depth.PARTITION and _is_spoilt_by_unused_outputs(observed, call, name):
+        if not bit_for_bit and _is_spoilt_by_unused_outputs(observed, call, name):
             return Skipped(check, "not applied to a backward from one output, where the others' zeros meet infinity.")
         if depth == Depth.TRACE and _explained_by_tracing(observed, name, expected, got):
             return None
-        bound = None if depth == Depth.PARTITION else bound_of(observed.eager[call])
+        bound = None if bit_for_bit else bound_of(observed.eager[call])
         found = difference(name, expected, got, bound)
         if found and bound and bound.diverged and found.index is not None:
             return Skipped(check, f"not applied at depth {depth}, because rounding decides a shape or a branch.")
     if not found and (zero := other_sign_of_zero(expected, got)):
-        defined = depth == Depth.PARTITION or (call == 0 and name in with_defined_signs(observed.logged[0]))
+        defined = bit_for_bit or (call == 0 and name in with_defined_signs(observed.logged[0]))
         found = zero if defined else None
     if not found:
         return None

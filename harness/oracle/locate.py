@@ -11,17 +11,20 @@ from harness.oracle.numbers import difference
 from harness.repro.trees import flat_tensors
 from harness.run import calls
 from harness.run.calls import Watcher
+from harness.run.observation import Observation
 from harness.run.observe import Observer
 from harness.run.watched_region import WatchedRegion
 
 Place = tuple[int, int]  # a graph and one of its regions
 
 
-def name_first_wrong_region(observer: Observer, finding: Finding) -> None:
+def name_first_wrong_region(observer: Observer, observed: Observation, finding: Finding) -> None:
     if finding.value is None or finding.value.index is None or finding.depth == Depth.TRACE:
         return
     if finding.depth == Depth.PARTITION:
-        place = _where_bits_part(observer)
+        place = _where_bits_part(observed)
+    elif observed.ranks > 1:
+        return  # a region cannot be run again by one rank alone
     else:
         place = _where_inductor_is_wrong(observer, finding.value.call)
     if place is None:
@@ -35,12 +38,12 @@ def name_first_wrong_region(observer: Observer, finding: Finding) -> None:
     finding.ops = [(place[0], index) for index in members]
 
 
-def _where_bits_part(observer: Observer) -> Place | None:
+def _where_bits_part(observed: Observation) -> Place | None:
     """At the first op that gives bits which the run with no pass never had, or that reads such bits."""
-    plain = observer.runs[Depth.TRACE].log.ops
+    plain = observed.runs[Depth.TRACE].log.ops
     usual = {bits for ran in plain for bits in (*ran.key.inputs, *ran.key.results)}
     last: Place | None = None
-    for ran in observer.runs[Depth.PARTITION].log.ops:
+    for ran in observed.runs[Depth.PARTITION].log.ops:
         if ran.region is not None:
             last = ran.graph, ran.region
         if not usual.issuperset(ran.key.results):

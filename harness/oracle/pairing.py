@@ -50,6 +50,7 @@ class Pairing:
     def __init__(self, eager: EagerLog, traced: RunLog) -> None:
         self.ops = [op for op in traced.ops if op.nodes]
         self.near = Nearness(eager.tracer.samples, traced.samples)
+        self._eager, self._is_one_step = eager.ops, traced.is_one_step
         self._has_writes = eager.has_writes
         self._makers: dict[int, list[EagerOp]] = defaultdict(list)
         self._by_key: dict[Key, Twins] = {}
@@ -99,7 +100,8 @@ class Pairing:
             return Origin([], [])
         if not twins:
             latest = self._latest.get(ran.key, math.inf)
-            others = {op for op in others if op.index <= latest or op.backward}
+            in_the_forward = self._is_one_step and latest < math.inf and not self._eager[int(latest)].backward
+            others = {op for op in others if op.index <= latest or (op.backward and not in_the_forward)}
         if not twins and not _only_moves_data(ran):
             # What computes something is no part of an op that has its own node, nor of a sum unless it adds.
             others = {op for op in others if op.origin != SUM_OF_GRADIENTS or ran.key.name == "add"}

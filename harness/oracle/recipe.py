@@ -3,9 +3,12 @@
 from torch.utils._pytree import tree_leaves
 
 from harness.core.recipe import Recipe, reference_to
-from harness.repro.trees import leaves_of
+from harness.repro.subclasses import parts_of
+from harness.repro.training import flex_backward_on_a_cpu
+from harness.repro.trees import leaves_of, tensors_in
 from harness.run import calls
 from harness.run.case import SingleInput
+from harness.run.compat.control_flow import FLEX_BACKWARD
 from harness.run.discovery import is_own
 from harness.run.eager_runs import EagerRuns
 from harness.run.same import identical
@@ -25,7 +28,7 @@ def recipe_of(eager: EagerRuns) -> Recipe:
         around_pass=reference_to(case.entry.around_pass),
         while_uncompiled=reference_to(case.entry.while_uncompiled),
         replacing_inductor=reference_to(case.target.replacing_inductor),
-        training=bool(first.gradients if case.entry.whole_step else first.differentiable),
+        training=case.takes_a_backward and bool(first.gradients if case.entry.whole_step else first.differentiable),
         single_input=isinstance(args, SingleInput),
         plain_values=list(map(id, tree_leaves(values))) == list(map(id, leaves_of(values))),
         state=state if initial else "none",
@@ -33,4 +36,9 @@ def recipe_of(eager: EagerRuns) -> Recipe:
         grown_seed=next((each.trial.seed for each in eager.calls if each.trial.grow), None),
         manners=[each.trial.manner for each in eager.calls],
         threads=case.threads,
+        own_backward=case.state.own_backward,
+        has_optimizer=case.state.has_optimizer,
+        has_wrappers=any(parts_of(each)[0] is not each for each in tensors_in([values, initial])),
+        annotates_a_graph=bool(case.graph) and not case.entry.whole_step,
+        contexts=[reference_to(flex_backward_on_a_cpu)] if FLEX_BACKWARD in eager.control_flow else [],
     )

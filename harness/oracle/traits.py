@@ -20,7 +20,7 @@ def traits_of(observed: Observation) -> list[str]:
 
 def _of_settings(observed: Observation) -> Iterator[str]:
     settings = observed.settings
-    yield Trait.ENTRY.of(settings.entry)
+    yield Trait.ENTRY.of("make_fx" if settings.has_own_tracer else settings.entry)
     yield Trait.MARKING.of(settings.marking)
     if not observed.entry.whole_step:
         yield Trait.PARTITIONER.of(settings.partitioner)

@@ -8,6 +8,7 @@ from harness.program.parts import Block, Input, Parts, Shape, Statement, Step, s
 _IMPORTS = {
     r"\bF\.": "import torch.nn.functional as F",
     r"\bscan\(": "from torch._higher_order_ops.scan import scan",
+    r"\bmap_rows\(": "from torch._higher_order_ops import map as map_rows",
     r"\bget_invoke_": "from torch._higher_order_ops.invoke_subgraph import get_invoke_subgraph_compile_options",
     r"\bselect_decomp": "from torch._inductor.decomposition import select_decomp_table",
     r"\bannotate\(": "from torch.fx.traceback import annotate",

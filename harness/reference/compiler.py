@@ -14,18 +14,19 @@ from harness.reference.cutting import cut, frozen
 KEY = "compile_with_inductor"
 
 
-def compile_fx_annotated_nodes_with_inductor(gm: GraphModule, example_inputs: Any = ()) -> Any:
+def compile_fx_annotated_nodes_with_inductor(gm: GraphModule, *example_args: Any, example_inputs: Any = ()) -> Any:
     """Compile the nodes marked `compile_with_inductor`, and leave the rest to run as they are.
 
-    As with torch's pass, the result takes one list if a region was found, and plain arguments otherwise.
+    As with torch's pass, the result takes one list if a region was found, and plain arguments otherwise. Example
+    inputs are taken as torch's pass takes them, and not needed.
     """
-    calls = cut(gm, _label, _blocks(gm))
+    calls = cut(gm, _label, _blocks(gm), spare_memory=True)
     for _, call in calls:
         _compile(call)
     for owner in {call.graph.owning_module for _, call in calls} - {gm}:
         assert owner is not None
         owner.recompile()
-    return internals.as_result(gm) if calls else gm
+    return internals.as_result(gm, boxed=bool(calls))
 
 
 def aot_eager_regional_inductor(partitioner: str | Callable[..., Any] = "default") -> Callable[..., Any]:

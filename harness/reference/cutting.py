@@ -11,6 +11,7 @@ import torch
 from torch.fx import Graph, GraphModule, Node
 
 from harness.reference import internals
+from harness.reference.memory import Memory
 from harness.reference.ordering import predecessors
 from harness.reference.partition import Region, in_running_order, partition
 from harness.reference.symbols import SymbolSources
@@ -49,11 +50,14 @@ def frozen(value: Any) -> Hashable:
     return value if plain else (type(value).__qualname__, repr(getattr(value, "__dict__", value)))
 
 
-def cut(gm: GraphModule, label_of: Labeller, block_of: Labeller = lambda node: None) -> list[tuple[Hashable, Node]]:
+def cut(
+    gm: GraphModule, label_of: Labeller, block_of: Labeller = lambda node: None, spare_memory: bool = False
+) -> list[tuple[Hashable, Node]]:
     """Returns each region's label and its `call_module` node, those in the bodies of higher-order ops included."""
     calls = _cut_bodies(gm, label_of, block_of)
     before = predecessors(gm)
-    regions = partition(before, label_of, block_of)
+    options = {"may_join": Memory(list(gm.graph.nodes)).allows} if spare_memory else {}
+    regions = partition(before, label_of, block_of, **options)
     if regions:
         with _no_garbage_collection():
             calls += _Rebuild(gm).run(before, regions)

@@ -44,6 +44,13 @@ def storages(node: Node) -> set[int]:
     return {each.untyped_storage()._cdata for each in tensors}
 
 
+def storage_sizes(node: Node) -> dict[int, int]:
+    """In bytes, at the sizes that were traced. A size that depends on data counts as none."""
+    tensors = [each for each in values_in(node) if isinstance(each, torch.Tensor) and each.layout == torch.strided]
+    sizes: dict[int, Any] = {each.untyped_storage()._cdata: each.untyped_storage().nbytes() for each in tensors}
+    return {storage: size if isinstance(size, int) else size.node.hint or 0 for storage, size in sizes.items()}
+
+
 def written_by(node: Node) -> list[Node]:
     """The arguments that an op writes to."""
     written: list[Any] = []
@@ -96,7 +103,7 @@ def checkpointed_block(node: Node) -> object:
 def compile_with_inductor(region: GraphModule, example_inputs: list[Any], configs: Mapping[str, Any]) -> Any:
     for name in configs:
         if not hasattr(torch._inductor.config, name):
-            raise ValueError(f"inductor_configs names {name!r}, which is not in torch._inductor.config")
+            raise ValueError(f"Invalid inductor config key {name!r}: it is not in torch._inductor.config")
     context = TracingContext.try_get() or TracingContext(detect_fake_mode(example_inputs))
     with (
         tracing(context),
@@ -111,11 +118,11 @@ def compile_with_inductor(region: GraphModule, example_inputs: list[Any], config
         )
 
 
-def as_result(gm: GraphModule) -> Any:
+def as_result(gm: GraphModule, boxed: bool = True) -> Any:
     """Taking one list lets the graph free its inputs early. A graph that unpacks its own inputs stays as it is."""
-    if type(gm.graph._codegen) is torch.fx.CodeGen:
+    if boxed and type(gm.graph._codegen) is torch.fx.CodeGen:
         gm.graph.set_codegen(_BoxedCodeGen())
-    gm.recompile()
+        gm.recompile()
     if torch._functorch.config.force_autograd_cache:
         from torch._inductor.output_code import RegionalOutputCode
 

@@ -25,8 +25,12 @@ def partition(
     before: dict[Node, list[Node]],
     label_of: Callable[[Node], Hashable | None],
     block_of: Callable[[Node], Hashable | None],
+    may_join: Callable[[list[Node], Node], bool] = lambda region, node: True,
 ) -> list[Region]:
-    """Nodes without a label stay outside. Nodes of two blocks share no region; one without a block joins any."""
+    """Nodes without a label stay outside. Nodes of two blocks share no region; one without a block joins any.
+
+    `may_join` is asked about a region that the node reads nothing from.
+    """
     regions: list[Region] = []
     home: dict[Node, int] = {}
     nearest: dict[Node, int] = {}  # for a node outside, the first regions on the paths above it
@@ -67,6 +71,8 @@ def partition(
         free = of_label[label] & ~(above | through_outside)
         if block is not None:
             free &= of_block[block] | of_block[None]
+        while free and not direct >> (last := free.bit_length() - 1) & 1 and not may_join(regions[last].nodes, node):
+            free ^= 1 << last
         if not free:
             free = 1 << len(regions)
             regions.append(Region(label))

@@ -11,7 +11,7 @@ FORMAT = 1
 
 def finding_json(finding: Finding) -> dict[str, Any]:
     keys = ("check", "kind", "stage", "depth", "known", "repro", "message", "expected", "seen", "antidotes")
-    return {key: getattr(finding, key) for key in keys}
+    return {key: getattr(finding, key) for key in (*keys, "culprit")}
 
 
 def check_json(verdicts: list[tuple[str, Verdict]]) -> dict[str, Any]:

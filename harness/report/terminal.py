@@ -17,6 +17,8 @@ _MOST_LISTED = 8
 def finding_text(finding: Finding) -> str:
     known = f", known as {finding.known}" if finding.known else ""
     lines = [f"expected: {finding.expected}", f"seen:     {finding.seen}"]
+    if finding.culprit:
+        lines.append(f"culprit:  the pass {finding.culprit}")
     if finding.first_region:
         lines.append(f"first differs at {finding.first_region}")
     if finding.antidotes and not finding.known:

@@ -37,6 +37,13 @@ def substitutes(probe: Probe, recipe: Recipe) -> dict[str, str]:
     found = dict(probe.instead)
     if recipe.plain_values:
         found["harness.repro.trees:leaves_of"] = "torch.utils._pytree:tree_leaves"
+    if recipe.has_wrappers:
+        found["harness.repro.running:tangents_for"] = "harness.repro.subclasses:wrapped_tangents_for"
+        found.setdefault("harness.repro.probes:assert_close", "harness.repro.subclasses:assert_parts_close")
+    else:
+        found["harness.repro.subclasses:on_plain_tensors"] = "harness.repro.subclasses:as_they_are"
+    if recipe.own_backward:
+        found["harness.repro.running:with_backward"] = "harness.repro.training:with_its_gradients"
     if backward := _BACKWARDS.get(manner_of(probe, recipe)):
         found["harness.repro.running:backward"] = f"harness.repro.running:{backward}"
     return found
@@ -47,11 +54,14 @@ class Driver:
         assert finding.probe
         self.probe = probe = finding.probe
         self.depth, self.antidotes = finding.depth, finding.antidotes
+        self.place, self.culprit = finding.place, finding.culprit
+        self._in_a_pass = bool(self.place and self.place.in_a_pass)
         self.recipe, self.settings = recipe, settings
         self.use = inliner.use
-        self._contexts: list[str] = []
+        self._contexts = [f"{self.use(each)}()" for each in recipe.contexts]
         self._manner = manner_of(probe, recipe)
         self._backward = recipe.training and probe.backward and self._manner not in _GRAD_MODES
+        self._backward |= recipe.own_backward
         self._asked = parameters_of(probe.function)
         self._draw_inputs = "make_inputs"
         self._lines: list[str] = []
@@ -74,6 +84,12 @@ class Driver:
         return self.use(f"harness.repro.running:{name}")
 
     def _import_pass(self) -> str:
+        if self.place:
+            pipeline, count = self._imported(self.settings.compiler, "pipeline"), self.place.passes_before
+            the_pass = f"{pipeline}.passes[{count}]" if self._in_a_pass else f"{pipeline}.compiler"
+            comment = f"  # {' '.join(self.culprit.split())}" if self.culprit else ""
+            self._lines.append(f"earlier_passes, the_pass = {pipeline}.passes[:{count}], {the_pass}{comment}")
+            return "the_pass"
         if self.depth > Depth.TRACE:
             return self._imported(self.settings.compiler, "the_pass")
         if not self.settings.uses_torch_pass:
@@ -125,10 +141,14 @@ class Driver:
         self._has_state = needed and recipe.state != "none"
         if recipe.single_input:
             self._draw_inputs = f"{self._running('in_a_tuple')}(make_inputs)"
+        if recipe.has_optimizer:
+            resetting = self.use("harness.repro.training:resetting_optimizers")
+            self._lines.append(f"draw_inputs = {resetting}({self._draw_inputs})")
+            self._draw_inputs = "draw_inputs"
         if self._has_state and recipe.state == "own":
             self._lines.append("state = [*fn.parameters(), *fn.buffers()]")
         elif self._has_state:
-            modules = "modules" if recipe.whole_step else "_"
+            modules = "modules" if recipe.whole_step and not recipe.has_optimizer else "_"
             self._lines.append(
                 f"{modules}, state = {self.use('harness.repro.state:used_by')}(fn, {self._draw_inputs}(), globals())"
             )
@@ -144,7 +164,7 @@ class Driver:
             wrapped = f"{self._running('growing')}({wrapped}, seed={self.recipe.grown_seed})"
         if self.probe.same_inputs:
             wrapped = f"{self._running('drawn_once')}({wrapped})"
-        if wrapped != "make_inputs":
+        if wrapped not in ("make_inputs", "draw_inputs"):
             self._lines.append(f"draw_inputs = {wrapped}")
             self._draw_inputs = "draw_inputs"
 
@@ -161,6 +181,9 @@ class Driver:
         entry, dynamic = self.use(self.recipe.entry), f"dynamic={self.settings.dynamic}"
         if self.recipe.whole_step:
             modules = {"none": "[]", "own": "[fn]", "observed": "modules"}[self.recipe.state]
+            modules = "[]" if self.recipe.has_optimizer else modules
+            if self.settings.has_own_tracer and self.recipe.entry.endswith("through_make_fx"):
+                dynamic += f", tracer={self._imported(self.settings.entry, 'tracer')}"
             state = "state" if self._has_state else "[]"
             eager = f", {self._run_of('fn', backward=False)}" if self.recipe.training else ""
             body = [
@@ -169,21 +192,26 @@ class Driver:
             ]
         else:
             partitioner = self._imported(self.settings.partitioner_name, "partitioner")
+            fn = "fn"
+            if self.recipe.annotates_a_graph:
+                fn = f"{self.use('harness.repro.training:with_annotations_in_force')}(fn)"
             body = [
-                f"compiled = {entry}(fn, compiler, compiler, {partitioner}, {dynamic})",
+                f"compiled = {entry}({fn}, compiler, compiler, {partitioner}, {dynamic})",
                 f"return {self._run_of('compiled', self._backward)}",
             ]
+        if self.place:
+            body.insert(0, f"compiler = {self._running('after')}(earlier_passes, compiler)")
         if self._lines:
             self._lines.append("")
         self._lines += ["def compiled_with(compiler):", *indented(body), ""]
 
     def _with_pass(self) -> str:
-        if self.recipe.around_pass and self.depth > Depth.TRACE:
+        if self.recipe.around_pass and self.depth > Depth.TRACE and not self._in_a_pass:
             return f"{self.use(self.recipe.around_pass)}({self._the_pass})"
         return self._the_pass
 
     def _baseline(self) -> str:
-        if self.depth == Depth.PARTITION:
+        if self.depth == Depth.PARTITION and (self.place is None or self.place.exact):
             return f"compiled_with({self._running('no_pass')})"
         return self._run_of("fn", self._backward)
 
@@ -200,10 +228,11 @@ class Driver:
         arguments += [f"{name}={self.use(helper)}" for name, helper in self.probe.helpers.items()]
         arguments += [f"{name}={_literal(value)}" for name, value in self.probe.arguments.items()]
         contexts = self._contexts
-        if self.depth == Depth.PARTITION and "replacing_inductor" not in self._asked:
+        uncompiled = self.depth == Depth.PARTITION and not self._in_a_pass
+        if uncompiled and "replacing_inductor" not in self._asked:
             stand_in = self.use("harness.repro.regions:UncompiledRegion")
             contexts.append(f"{self.use(self.recipe.replacing_inductor)}({stand_in})")
-        if self.depth == Depth.PARTITION and self.recipe.while_uncompiled:
+        if uncompiled and self.recipe.while_uncompiled:
             contexts.append(f"{self.use(self.recipe.while_uncompiled)}()")
         call = _call(self.use(self.probe.function), arguments)
         self._lines += _within(contexts, call)

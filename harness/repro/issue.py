@@ -45,7 +45,7 @@ def issue_markdown(repro: str, finding: Finding, verdict: Verdict) -> str:
         f"pass {settings.compiler}",
     ]
     return _templates.get_template("issue.md.jinja").render(
-        component=_COMPONENTS[stage],
+        component=finding.culprit or _COMPONENTS[stage],
         title=" ".join((finding.title or _in_torchs_words(finding.message)).split()),
         message=_in_torchs_words(finding.message),
         expected=_in_torchs_words(finding.expected),

@@ -19,6 +19,15 @@ def no_pass(gm: torch.fx.GraphModule, example_inputs: Any) -> Any:
     return gm
 
 
+def after(passes: Sequence[Compiler], compiler: Compiler) -> Compiler:
+    def compile_graph(gm: torch.fx.GraphModule, example_inputs: Any) -> Any:
+        for each in passes:
+            gm = each(gm, example_inputs)
+        return compiler(gm, example_inputs)
+
+    return compile_graph
+
+
 def forward_of(function: Callable[..., Any], draw_inputs: MakeInputs) -> Run:
     def run(seed: int) -> dict[str, Any]:
         torch.manual_seed(seed)
@@ -126,7 +135,7 @@ def grown(inputs: Any) -> Any:
     leading = next((tensor.shape[0] for tensor in tensors if tensor.dim() and tensor.shape[0] > 1), None)
 
     def grow(tensor: torch.Tensor) -> torch.Tensor:
-        if leading not in tensor.shape or isinstance(tensor, torch.nn.Parameter):
+        if leading not in tensor.shape or type(tensor) is not torch.Tensor:
             return tensor
         longer = tensor.detach()
         for dim, size in enumerate(tensor.shape):

@@ -18,7 +18,10 @@ from harness.repro.inline import Import, Inliner, imports_of
 DRIVER_START = "\n\n# The program ends here. The rest shows the bug.\n"
 _FIRST_RELEASES_DRIVER_START = "\n\ndef reproduce():\n"
 # The driver's own variables, which an inlined function or an import must not be named like.
-_RESERVED = ("compiled_with", "compiled", "compiler", "draw_inputs", "modules", "partitioner", "state", "step")
+_RESERVED = (
+    *("compiled_with", "compiled", "compiler", "draw_inputs", "modules", "partitioner", "state", "step"),
+    *("earlier_passes", "the_pass", "tracer"),
+)
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,11 @@ def _parts(case: str, finding: Finding, verdict: Verdict) -> _Parts:
     inliner = Inliner({*_global_names(tree), *imported, *_RESERVED}, usable, substitutes(finding.probe, verdict.recipe))
     if verdict.recipe.state != "none" and ".manual_seed(0)\n" not in case:
         case = _after_imports(case, f"\n{inliner.use('torch:')}.manual_seed(0)\n")
+    if verdict.settings.ranks and "fork_into_ranks(" not in case:
+        fork = inliner.use("harness.repro.training:fork_into_ranks")
+        start = "\n\n\n".join(["", *inliner.definitions, f"{fork}({verdict.settings.ranks})\n"])
+        case = _after_imports(case, start[1:])
+        inliner.definitions.clear()
     driver = Driver(finding, verdict.recipe, verdict.settings, inliner)
     body = driver.lines({each.module.partition(".")[0] for each in imported.values()})
     comment = [f"# {line}" for line in textwrap.wrap(" ".join(f"Bug: {finding.title}".split()), 110)]
@@ -127,7 +135,7 @@ def _with_imports(case: str, imports: list[str]) -> str:
 
 def _with_settings(case: str, settings: Settings) -> str:
     """Flags become settings, so that the file is a case for the same finding."""
-    wanted = {key: getattr(settings, key) for key in ("entry", "partitioner", "marking", "dynamic", "config")}
+    wanted = {key: getattr(settings, key) for key in ("entry", "partitioner", "marking", "dynamic", "config", "ranks")}
     wanted = {key: value for key, value in wanted.items() if value != getattr(Settings(), key)}
     written: object = {}
     for node in ast.parse(case).body:

@@ -16,7 +16,8 @@ def children_of(value: Any) -> dict[str, Any]:
     if callable(value):
         return {}
     if isinstance(value, Mapping):
-        return {f"[{key!r}]": child for key, child in value.items()}
+        keys = [position if torch.is_tensor(key) else key for position, key in enumerate(value)]
+        return {f"[{key!r}]": child for key, child in zip(keys, value.values())}
     if isinstance(value, list | tuple | collections.deque):
         return {f"[{position}]": child for position, child in enumerate(value)}
     if hasattr(value, "__array_interface__"):

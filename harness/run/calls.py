@@ -17,8 +17,8 @@ from harness.repro.running import (
     backward_twice,
     can_have_a_gradient,
     grown,
-    tangents_for,
 )
+from harness.repro.subclasses import joined, parts_of, wrapped_tangents_for
 from harness.repro.trees import named_tensors, walk
 from harness.run.case import Case, Inputs
 from harness.run.compat.tensors import version_of
@@ -46,11 +46,12 @@ class Call:
     leaves: dict[str, torch.Tensor]  # the inputs and parameters that get gradients
     trial: Trial
     watcher: Watcher
+    takes_a_backward: bool
 
     def tangents(self, outputs: dict[str, Any]) -> dict[str, torch.Tensor]:
         """For every output that could have a gradient, so that none depends on which others do."""
         floats = {name: each for name, each in outputs.items() if can_have_a_gradient(each)}
-        return dict(zip(floats, tangents_for(list(floats.values()), self.trial.seed)))
+        return dict(zip(floats, wrapped_tangents_for(list(floats.values()), self.trial.seed)))
 
 
 Leaves = dict[str, Any]
@@ -69,6 +70,7 @@ class Result:
     aliases: list[list[str]]
     random_state: list[torch.Tensor]
     reachable: list[str]  # the inputs and state afterwards, in the order in which a repro lists them
+    wrappers: dict[str, torch.Tensor]  # the outputs that are subclasses; `outputs` has the plain tensors inside
     # The tensors themselves, which later calls must leave alone.
     held: dict[str, torch.Tensor] = field(default_factory=dict)
 
@@ -90,7 +92,8 @@ def with_autograd(forward: Callable[[Inputs], Leaves]) -> Step:
     def step(call: Call) -> tuple[Leaves, Leaves]:
         with call.trial.grad_mode(), call.watcher.forward():
             outputs = forward(call.inputs)
-        if (roots := differentiable(outputs)) and call.trial.manner not in (Manner.NO_GRAD, Manner.INFERENCE_MODE):
+        roots = differentiable(outputs) if call.takes_a_backward else {}
+        if roots and call.trial.manner not in (Manner.NO_GRAD, Manner.INFERENCE_MODE):
             tangents = call.tangents(outputs)
             with call.watcher.backward(list(roots.values())):
                 _BACKWARDS.get(call.trial.manner, backward)([(roots[name], tangents[name]) for name in roots])
@@ -129,7 +132,7 @@ def call(case: Case, step: Step, trial: Trial, watcher: Watcher | None = None) -
             leaves[name].detach().add_(nudge)
         if trial.random_state:
             _set_random_state(trial.random_state, case.settings.device)
-        outputs, gradients = step(Call(inputs, leaves, trial, watcher))
+        outputs, gradients = step(Call(inputs, leaves, trial, watcher, case.takes_a_backward))
 
         written, inputs_now = dict(given), input_tensors(inputs)
         for name, tensor in case.state.tensors().items():
@@ -140,7 +143,7 @@ def call(case: Case, step: Step, trial: Trial, watcher: Watcher | None = None) -
             stored.update(snapshot.new_tensors())
 
         def copies(values: Leaves, suffix: str = "") -> Leaves:
-            return {name + suffix: watcher.read(v) if torch.is_tensor(v) else v for name, v in values.items()}
+            return {name + suffix: _copy_of(value, watcher) for name, value in values.items()}
 
         results = {name: each for name, each in outputs.items() if isinstance(each, torch.Tensor)}
         of_state = {_storage(tensor) for tensor in state.values()}
@@ -150,13 +153,18 @@ def call(case: Case, step: Step, trial: Trial, watcher: Watcher | None = None) -
             gradients=copies(gradients),
             written=copies(written, " afterwards"),
             stored=copies(stored, " as stored"),
-            differentiable=list(differentiable(outputs)),
+            differentiable=list(differentiable(outputs)) if case.takes_a_backward else [],
             strides={name: _strides(tensor) for name, tensor in results.items()},
             aliases=_aliases({**results, **given, **state}),
             random_state=_random_state(case.settings.device),
             reachable=[*inputs_now, *state],
+            wrappers={name: each.detach() for name, each in results.items() if parts_of(each)[0] is not each},
             held={name: each.detach() for name, each in held.items() if _storage(each) not in of_state},
         )
+
+
+def _copy_of(value: Any, watcher: Watcher) -> Any:
+    return joined([watcher.read(part) for part in parts_of(value)]) if torch.is_tensor(value) else value
 
 
 def _leaves(given: dict[str, torch.Tensor], state: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
@@ -192,6 +200,7 @@ def _set_random_state(states: list[torch.Tensor], device: str) -> None:
 
 
 def _storage(tensor: torch.Tensor) -> int:
+    tensor = parts_of(tensor)[0]
     return tensor.untyped_storage().data_ptr() if tensor.numel() and tensor.layout == torch.strided else 0
 
 
@@ -199,6 +208,7 @@ def _strides(tensor: torch.Tensor) -> tuple[int, ...]:
     """With -1 where a stride means nothing."""
     if not _storage(tensor):
         return ()
+    tensor = parts_of(tensor)[0]
     return tuple(stride if size > 1 else -1 for size, stride in zip(tensor.shape, tensor.stride()))
 
 

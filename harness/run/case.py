@@ -17,12 +17,15 @@ import torch
 from harness.core.errors import UsageError, describe, nearest
 from harness.core.names import Depth, Way
 from harness.core.settings import Job, Settings, resolve
+from harness.repro.training import flex_backward_on_a_cpu, with_annotations_in_force
+from harness.run import ready_graph
 from harness.run.compat.configs import configured
 from harness.run.compat.inductor import require_cpp_compiler
 from harness.run.entries import Entry, entry_named
 from harness.run.frames import user_line
 from harness.run.state import State
 from harness.run.targets import Target, target_named
+from harness.run.targets.pipeline import Pipeline
 
 Inputs = tuple[tuple[Any, ...], dict[str, Any]]
 _numbers = itertools.count()
@@ -42,19 +45,37 @@ class Case:
     ways: tuple[Way, ...] = tuple(Way)
     threads: int | None = None
     namespace: dict[str, Any] = field(default_factory=dict)  # a case file's globals
+    tracer: Callable[..., Any] | None = None  # the user's own, as the entry point
+    graph: torch.fx.GraphModule | None = None  # the user's marked graph, which `fn` runs with its marks in force
     state: State = field(default_factory=State)  # found by the first eager run
 
     @property
     def entry(self) -> Entry:
-        return entry_named(self.settings.entry)
+        entry = entry_named("make_fx" if self.tracer else self.settings.entry)
+        return ready_graph.ENTRY if self.graph and entry.whole_step else entry
+
+    @property
+    def takes_a_backward(self) -> bool:
+        """From the harness. A step runs its own, and a ready graph holds all that it is meant to."""
+        return not (self.state.own_backward or self.entry is ready_graph.ENTRY)
 
     @property
     def target(self) -> Target:
         return target_named(self.settings.marking)
 
+    @property
+    def pipeline(self) -> Pipeline:
+        """Any other compiler is one with no passes."""
+        return self.compiler if isinstance(self.compiler, Pipeline) else Pipeline((), self.compiler, exact=True)
+
     @contextlib.contextmanager
     def environment(self) -> Iterator[None]:
-        with configured(self.settings.config), on_device(self.settings.device), _on_threads(self.threads):
+        with (
+            configured(self.settings.config),
+            on_device(self.settings.device),
+            _on_threads(self.threads),
+            flex_backward_on_a_cpu(),
+        ):
             yield
 
 
@@ -98,11 +119,18 @@ def import_named(name: str, flag: str) -> Callable[..., Any]:
     return found
 
 
-def make_case(fn: Any, make_inputs: Callable[[], Inputs], settings: Settings, compiler: Any = None) -> Case:
+def make_case(
+    fn: Any, make_inputs: Callable[[], Inputs], settings: Settings, compiler: Any = None, tracer: Any = None
+) -> Case:
     if settings.depth == Depth.INDUCTOR and settings.device == "cpu":
         require_cpp_compiler()
     compiler = compiler or import_named(settings.compiler, "--pass")
-    return Case(fn, make_inputs, settings, compiler, import_named(settings.partitioner_name, "--partitioner"))
+    case = Case(fn, make_inputs, settings, compiler, import_named(settings.partitioner_name, "--partitioner"))
+    if settings.has_own_tracer:
+        case.tracer = tracer or import_named(settings.entry, "--entry")
+    if ready_graph.is_a_marked_graph(fn):
+        case.fn, case.graph = with_annotations_in_force(fn), fn
+    return case
 
 
 @contextlib.contextmanager
@@ -160,4 +188,6 @@ def _case_from(module: types.ModuleType, job: Job) -> Case:
         return (tuple(made) if isinstance(made, tuple | list) else SingleInput([made])), {}
 
     settings = resolve(names.get("SETTINGS", {}), job.flags)
+    if settings.ranks and not torch.distributed.is_initialized():
+        raise UsageError('SETTINGS["ranks"] is needed before the case is imported, so write it as a plain number.')
     return replace(make_case(module.fn, make_inputs, settings), ways=job.ways, namespace=names)

@@ -14,12 +14,19 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import torch
+from torch.optim.optimizer import register_optimizer_step_pre_hook
 from torch.utils.weak import WeakIdKeyDictionary
 
 from harness.core.errors import UsageError
 from harness.repro.state import OutsideTensors
 from harness.repro.trees import named_tensors, tensors_in
-from harness.run.compat.autograd import nodes_behind, saves_tensors
+from harness.run.compat.autograd import (
+    around_each_backward,
+    autograd_number,
+    last_autograd_number,
+    nodes_behind,
+    saves_tensors,
+)
 from harness.run.compat.tensors import is_transformed
 from harness.run.frames import is_users
 from harness.run.state import Original, Snapshot, State, snapshots_of
@@ -53,8 +60,10 @@ def discover(
     finally:
         containers = watcher.undo()
     watcher.refuse_a_pending_backward(tensors_in(outputs))
+    own_backward = watcher.has_used_up(tensors_in(outputs))
     del outputs
     state = watcher.state(fn, inputs, lasting, containers)
+    state.own_backward, state.has_optimizer = own_backward, bool(watcher.of_optimizers)
     if not is_own(fn, state):
         names = {id(tensor): name for name, tensor in state.tensors().items()}
         as_in_a_repro = dict.fromkeys([*watcher.used, *own_globals.values()])
@@ -75,11 +84,19 @@ class _Watcher:
         self._new: list[Any] = []
         self._paths: dict[int, str] = {}  # of every module that has been met, and of those inside it
         self._looked_at: set[types.CodeType] = set()
+        self._last_number_before = last_autograd_number()
+        self._gradients = WeakIdKeyDictionary()  # the caller's, which are put aside meanwhile
+        self._used_up: set[Any] = set()  # the autograd nodes that the case's own backward has run
+        self.of_optimizers: set[int] = set()  # containers that are put back whatever changes in them
 
     @contextlib.contextmanager
     def watching(self, inputs: list[torch.Tensor]) -> Iterator[None]:
         before = sys.gettrace()
-        with torch.nn.modules.module.register_module_forward_pre_hook(self._on_module):
+        with (
+            torch.nn.modules.module.register_module_forward_pre_hook(self._on_module),
+            register_optimizer_step_pre_hook(lambda optimizer, *_: self._meet_optimizer("optimizer", optimizer)),
+            around_each_backward(self._on_backward),
+        ):
             sys.settrace(self._on_call)
             try:
                 with OutsideTensors(inputs, self._on_use):
@@ -94,6 +111,34 @@ class _Watcher:
     def remember(self, tensor: torch.Tensor) -> None:
         if tensor not in self._initial and not is_transformed(tensor):
             self._initial[tensor] = Original.of(tensor)
+            if tensor.is_leaf and tensor.requires_grad:
+                self._gradients[tensor], tensor.grad = tensor.grad, None
+
+    @contextlib.contextmanager
+    def _on_backward(self, outputs: list[torch.Tensor], retain_graph: bool) -> Iterator[None]:
+        self.refuse_a_pending_backward(outputs)
+        self._used_up.update(() if retain_graph else nodes_behind(outputs))
+        yield
+
+    def has_used_up(self, outputs: list[torch.Tensor]) -> bool:
+        """Whether the case's own backward has left no output that another could start from."""
+        nodes, used_up = nodes_behind(outputs), self._used_up
+        self._used_up = set()
+        shared = [node for node in nodes & used_up if not hasattr(node, "variable")]
+        return bool(shared or (used_up and not nodes))
+
+    def _meet_optimizer(self, name: str, optimizer: torch.optim.Optimizer) -> None:
+        if id(optimizer.state) in self.of_optimizers or any(optimizer is each for each in self._new):
+            return
+        tables: dict[str, Any] = {name: vars(optimizer), f"{name}.state": optimizer.state}
+        tables.update({f"{name}.param_groups[{at}]": group for at, group in enumerate(optimizer.param_groups)})
+        for at, entry in enumerate(optimizer.state.values()):
+            tables[f"{name}.state[{at}]"] = entry
+            for key, tensor in named_tensors(entry, f"{name}.state[{at}]").items():
+                self._names.setdefault(tensor, key)
+        for path, table in tables.items():
+            self.of_optimizers.add(id(table))
+            self._hold(path, table)
 
     def _on_module(self, module: torch.nn.Module, _: Any) -> None:
         self._called[module] = True
@@ -122,6 +167,12 @@ class _Watcher:
         if isinstance(value, torch.Tensor):
             self._names.setdefault(value, name)
             return
+        if isinstance(value, torch.optim.lr_scheduler.LRScheduler):
+            self.of_optimizers.add(id(vars(value)))
+            self._hold(name, vars(value))
+            name, value = f"{name}.optimizer", value.optimizer
+        if isinstance(value, torch.optim.Optimizer):
+            return self._meet_optimizer(name, value)
         if isinstance(value, torch.nn.Module):
             self._meet(name, value)
             name = self._paths[id(value)]
@@ -150,8 +201,9 @@ class _Watcher:
             self._tables += snapshots_of(module, name)
 
     def refuse_a_pending_backward(self, outputs: list[torch.Tensor]) -> None:
-        for tensor in self.used:
-            if tensor.grad_fn and any(map(saves_tensors, nodes_behind([tensor]) & nodes_behind(outputs))):
+        for tensor in list(self.used):
+            is_the_callers = tensor.grad_fn and autograd_number(tensor.grad_fn) <= self._last_number_before
+            if is_the_callers and any(map(saves_tensors, nodes_behind([tensor]) & nodes_behind(outputs))):
                 raise UsageError(
                     f"The case reads {self._names.get(tensor, 'a tensor')}, which is part of a graph that awaits its "
                     "backward. The harness's backward would use that graph up. Pass it as an input, or detach it."
@@ -160,12 +212,15 @@ class _Watcher:
     def undo(self) -> dict[str, Any]:
         """Returns the containers that gained a tensor."""
         new = {id(vars(each)) for each in self._new if hasattr(each, "__dict__")}
-        written = [each for each in self._containers.values() if id(each.container) not in new and each.new_tensors()]
+        lasting = [each for identity, each in self._containers.items() if identity not in new]
+        written = [each for each in lasting if each.new_tensors() or id(each.container) in self.of_optimizers]
         self._new.clear()
         for snapshot in (*written, *self._tables):
             snapshot.restore()
         for tensor, original in self._initial.items():
             original.put_back(tensor)
+        for tensor, gradient in self._gradients.items():
+            tensor.grad = gradient
         self._containers.clear()
         self._tables.clear()
         containers: dict[str, Any] = {}

@@ -15,7 +15,14 @@ import torch
 from harness.core.graphs import Marks
 from harness.run.calls import Watcher
 from harness.run.compat.annotations import OpenMarks, current_annotations
-from harness.run.compat.autograd import autograd_number, checkpoint_role, last_autograd_number, nodes_behind
+from harness.run.compat.autograd import (
+    around_each_backward,
+    autograd_number,
+    checkpoint_role,
+    last_autograd_number,
+    nodes_behind,
+)
+from harness.run.compat.collectives import COLLECTIVE, is_collective
 from harness.run.compat.ops import is_random, is_view
 from harness.run.frames import is_users
 from harness.run.marks import marks_of, request_of
@@ -103,6 +110,7 @@ class EagerLog(Watcher):
             hooks.register_module_forward_pre_hook(enter),
             hooks.register_module_forward_hook(leave, always_call=True),
             mock.patch.object(torch.autograd.Function, "apply", classmethod(logged_apply)),
+            around_each_backward(lambda outputs, _: self._following_nodes(outputs)),
             self._open.following(),
             self.tracer,
         ):
@@ -111,6 +119,14 @@ class EagerLog(Watcher):
 
     @contextlib.contextmanager
     def backward(self, outputs: list[torch.Tensor]) -> Iterator[None]:
+        with self._following_nodes(outputs), self._open.following(), self.tracer:
+            yield
+        self._blocks.clear()
+
+    @contextlib.contextmanager
+    def _following_nodes(self, outputs: list[torch.Tensor]) -> Iterator[None]:
+        """Through one backward: the harness's, or one that the case runs itself."""
+        before = self._in_backward, self._node
         if not self._in_backward:
             for op in self._writers.values():
                 op.kept = True
@@ -119,9 +135,8 @@ class EagerLog(Watcher):
             for node in nodes_behind(outputs):
                 stack.enter_context(node.register_prehook(lambda _, node=node: setattr(self, "_node", node)))
                 stack.enter_context(node.register_hook(lambda *_: setattr(self, "_node", None)))
-            with self._open.following(), self.tracer:
-                yield
-        self._blocks.clear()
+            yield
+        self._in_backward, self._node = before
 
     def read(self, tensor: torch.Tensor) -> torch.Tensor:
         copy, pending = super().read(tensor), self._writers_of([tensor])
@@ -148,6 +163,8 @@ class EagerLog(Watcher):
         op = self._here(executed.key, is_view(executed.op))
         op.random = is_random(executed.op)
         op.reads_no_values = bool(executed.reads) and not any(each.numel() for each in executed.reads)
+        if is_collective(executed.op):
+            self.uses.add(COLLECTIVE)
         if op.checkpointed and op.random:
             self.uses.add("a draw in a checkpoint")
         if not self._in_backward:

@@ -17,12 +17,14 @@ from harness.run.case import Case
 from harness.run.compat import configs
 from harness.run.compat.annotations import pretending_to_compile
 from harness.run.compat.autograd import without_autocast_cache
+from harness.run.compat.collectives import COLLECTIVE, waiting_at_once
 from harness.run.compat.control_flow import plain_control_flow
 from harness.run.discovery import discover
 from harness.run.eager import EagerLog
 from harness.run.frames import user_line
 from harness.run.heartbeat import beat
 from harness.run.observation import EagerCall, LoggedCall
+from harness.run.ranks import Ranks
 from harness.run.same import first_difference
 from harness.run.trials import Trial
 
@@ -49,7 +51,9 @@ class EagerRuns:
         plain_flex = watched or self.case.settings.device == "cpu"
         with (
             plain_control_flow(self.control_flow, plain_flex, other_branches),
-            pretending_to_compile(as_if_compiling),
+            pretending_to_compile(as_if_compiling, to_optimizers=watched),
+            torch.compiler.set_stance("force_eager"),  # for what the case compiles itself
+            waiting_at_once(),
             warnings.catch_warnings(),
         ):
             warnings.simplefilter("ignore")
@@ -89,12 +93,13 @@ class EagerRuns:
     def _run_all(self) -> None:
         trial = self._trials[0] if self._trials else Trial()
         first = require_eager(lambda: self.call_eagerly(trial))
-        self._add_call(trial, first)
         log, logged = require_eager(lambda: self.log_eagerly(trial))
         self.first_log = log
+        self.ranks = Ranks(together=bool(self.case.settings.ranks) or COLLECTIVE in log.eager.uses)
+        self._add_call(trial, first)
         self.watched_strides = logged.strides
         # Some ops take another path while they are watched, so only a plain run can convict the case.
-        if first_difference(first.values(), logged.values()):
+        if any(self.ranks.gather(first_difference(first.values(), logged.values()))):
             again = require_eager(lambda: self.call_eagerly(trial))
             if name := first_difference(first.values(), again.values()):
                 raise UsageError(f"The case differs between two eager runs with the same seed, in {name}.")
@@ -131,7 +136,7 @@ class EagerRuns:
                 return self.call_eagerly(trial, watcher).values()
 
         result.held.clear()
-        self.calls.append(EagerCall(trial, result, rerun))
+        self.calls.append(EagerCall(trial, result, self.ranks.shared(rerun)))
 
 
 def require_eager(run: Callable[[], T]) -> T:

@@ -12,13 +12,14 @@ import torch
 
 from harness.core.errors import UsageError
 from harness.core.settings import Settings
+from harness.repro.subclasses import parts_of
 from harness.repro.trees import children_of, tensors_in
 from harness.run.case import Case, Inputs, make_case
 from harness.run.compat.configs import configured
 from harness.run.compat.dynamo import reset_compiler, uncompiled
 
 
-def case_of(fn: Any, inputs: Inputs, settings: Settings, compiler: Any) -> Case:
+def case_of(fn: Any, inputs: Inputs, settings: Settings, compiler: Any, tracer: Any = None) -> Case:
     fn = uncompiled(fn)
     if settings.device != "cpu" and settings.device.partition(":")[0] != _device_of(inputs).type:
         raise UsageError(f"The inputs are not on the device {settings.device!r}. Move them and the model first.")
@@ -33,12 +34,12 @@ def case_of(fn: Any, inputs: Inputs, settings: Settings, compiler: Any) -> Case:
         fresh = dict(zip(detached, copy.deepcopy(list(detached.values()))))
         if seed := torch.initial_seed():
             for tensor in fresh.values():
-                _vary(tensor, seed)
+                _vary(parts_of(tensor)[0], seed)
         for each in given:
             fresh[id(each)].requires_grad_(each.requires_grad)
         return copy.deepcopy(inputs, {**kept, **fresh})
 
-    return make_case(fn, make_inputs, settings, compiler)
+    return make_case(fn, make_inputs, settings, compiler, tracer)
 
 
 def _modules_in(value: Any, parents: tuple[int, ...] = ()) -> Iterator[torch.nn.Module]:

@@ -11,9 +11,11 @@ from torch.fx import GraphModule, Node
 
 from harness.core.graphs import Graph, Op
 from harness.repro.trees import flat_tensors
+from harness.run.compat.annotations import nested_configs
+from harness.run.compat.collectives import is_collective
 from harness.run.compat.fx import LazyGraphModule
 from harness.run.compat.ops import effect_of, is_view, op_name, written_arguments
-from harness.run.compat.tensors import surely_contiguous
+from harness.run.compat.tensors import surely_contiguous, traced_bytes
 from harness.run.marks import canonical, marks_of, request_of
 from harness.run.targets import Target
 
@@ -90,6 +92,9 @@ def _op(node: Node, index: int, body: str, target: Target) -> Op:
         numbered="seq_nr" in node.meta,
         made_by=request_of(node.meta.get("custom") or {}) if kind == "input" else None,
         gives_a_tensor=bool(flat_tensors(value)),
+        own_configs=tuple(marks_of(nested_configs(node)).items()),
+        nbytes=sum(map(traced_bytes, flat_tensors(value))),
+        is_collective=is_collective(node.target),
         block=node.meta.get("ac_graph_id"),
     )
 
@@ -141,6 +146,8 @@ def snapshot(gm: GraphModule) -> GraphModule:
 class Replay:
     """Runs a snapshot node by node, and keeps in `running` the stamps of the nodes under way."""
 
+    _boxed_call = True
+
     def __init__(self, gm: GraphModule, running: list[int]) -> None:
         self.gm, self.running = gm, running
         self.last_uses: dict[Node, list[Node]] = {}
@@ -159,7 +166,7 @@ class Replay:
         arguments.clear()
         for node in self.gm.graph.nodes:
             if node.op == "output":
-                return torch.fx.map_arg(node.args[0], values.__getitem__)
+                return _filled_in(node.args[0], values.__getitem__)
             if node.op != "placeholder":
                 self.running.append(node.meta.get(STAMP, -1))
                 try:
@@ -172,13 +179,24 @@ class Replay:
     def _evaluate(self, node: Node, value_of: Callable[[Node], Any]) -> Any:
         if node.op == "get_attr":
             return attribute(self.gm, node)
-        args, kwargs = torch.fx.map_arg((node.args, node.kwargs), value_of)
+        args, kwargs = _filled_in((node.args, node.kwargs), value_of)
         if node.op == "call_method":
             return getattr(args[0], str(node.target))(*args[1:], **kwargs)
         if op_name(node.target) == "tag_activation_checkpoint":
             args = (_calling_forward(args[0]), *args[1:])
         target: Any = attribute(self.gm, node) if node.op == "call_module" else node.target
         return target(*args, **kwargs)
+
+
+def _filled_in(argument: Any, value_of: Callable[[Node], Any]) -> Any:
+    """With plain lists and dicts, as generated code would pass, where `map_arg` gives FX's immutable ones."""
+    if isinstance(argument, list):
+        return [_filled_in(each, value_of) for each in argument]
+    if isinstance(argument, dict):
+        return {key: _filled_in(each, value_of) for key, each in argument.items()}
+    if type(argument) is tuple:
+        return tuple(_filled_in(each, value_of) for each in argument)
+    return torch.fx.map_arg(argument, value_of)
 
 
 def _calling_forward(body: Any) -> Any:

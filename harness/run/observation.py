@@ -1,12 +1,12 @@
 """All that was seen of a case, in eager and at each depth. Rules read it, and change nothing."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass, field
 from typing import Any
 
 from harness.core.findings import Note, Raised, Skipped
 from harness.core.graphs import Graph, Marks
-from harness.core.names import Depth
+from harness.core.names import Depth, Part
 from harness.core.settings import Settings
 from harness.run.calls import Leaves, Result, Watcher
 from harness.run.eager import EagerLog, EagerOp
@@ -50,6 +50,27 @@ class Run:
     failure: Failure | None = None
     overwritten: list[str] = field(default_factory=list)  # earlier results that a later call changed
     retained_bytes: int = 0
+    orders_that_differ: dict[int, list[str]] = field(default_factory=dict)  # of two ranks' collectives
+
+    @property
+    def stopped(self) -> bool:
+        return bool(self.failure or self.orders_that_differ)
+
+
+@dataclass(frozen=True, eq=False)
+class Rewrite:
+    """What one pass of a pipeline did."""
+
+    name: str
+    exact: bool
+    graphs_before: tuple[Graph, ...]
+    graphs: tuple[Graph, ...]
+    log_before: RunLog
+    run: Run
+
+    @property
+    def log(self) -> RunLog:
+        return self.run.log
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,11 +86,16 @@ class Observation:
     graphs: tuple[Graph, ...]
     runs: Mapping[Depth, Run]
     has_state: bool
+    own_backward: bool
+    ranks: int
     sizes_vary: bool  # from call to call
     left_open: Marks  # by the compiled calls
     call: Callable[[Depth | None, Trial], Result]  # one more call at a depth that has run, or with None in eager
     log_eagerly: Callable[[int], LoggedCall]  # the call of this number
     notes: tuple[Note | Skipped, ...]  # about what could not be run
+    rewrites: tuple[Rewrite, ...] = ()  # by a pipeline's passes so far; `graphs` are those after the last
+    parts: Set[Part] = frozenset({Part.TRACING, Part.COMPILER})
+    exact: bool = True  # the run at depth `partition` must have the very bits of the run before
 
     @property
     def eager_log(self) -> EagerLog:

@@ -16,19 +16,22 @@ from harness.core import versions
 from harness.core.errors import UsageError, describe
 from harness.core.findings import Note, Raised
 from harness.core.names import Depth
+from harness.repro.subclasses import parts_of
 from harness.run import calls
 from harness.run.calls import Result
 from harness.run.case import Case
 from harness.run.compat import dynamo
 from harness.run.compat.annotations import current_annotations, set_annotations
+from harness.run.compat.control_flow import FLEX_BACKWARD
 from harness.run.eager_runs import EagerRuns, require_eager
 from harness.run.heartbeat import beat
 from harness.run.marks import marks_of
-from harness.run.observation import Failure, LoggedCall, Observation, Run
+from harness.run.observation import Failure, LoggedCall, Observation, Rewrite, Run
 from harness.run.pass_run import PassFailed
 from harness.run.recorder import Recorder
 from harness.run.same import identical
 from harness.run.steps import compiled_step
+from harness.run.targets.pipeline import name_of
 from harness.run.trials import Trial
 from harness.run.watched_region import WatchedRegion
 
@@ -39,17 +42,19 @@ class Observer:
     def __init__(self, case: Case, trials: list[Trial] | None = None) -> None:
         self.eager = EagerRuns(case, trials)
         self.case = self.eager.case
+        self.ranks = self.eager.ranks
         self.recorder = Recorder(self.case)
         self.runs: dict[Depth, Run] = {}
         self.inductor_failure: Failure | None = None
         self._logged: list[LoggedCall] = []
+        self._rewrites: list[Rewrite] = []
         self._left_open: dict[str, str] = {}
 
     def prepare(self) -> None:
         with self.case.environment():
-            self.step = compiled_step(self.case, self.recorder.compiler, self.eager.calls[0].result.outputs)
+            self.step = compiled_step(self.case, self.recorder.compiler, self.eager.calls[0].result)
             breaks = dynamo.graph_breaks()
-            traced = self._run(Depth.TRACE)
+            traced = self.runs[Depth.TRACE] = self._run(Depth.TRACE)
             self._logged.append(replace(self.eager.first_log, traced=traced.log))
             self._graph_breaks = tuple(dynamo.graph_breaks() - breaks)
             if traced.failure and self.eager.control_flow:
@@ -57,13 +62,25 @@ class Observer:
             if not traced.failure:
                 self._log_further_calls()
             if not traced.failure and self.case.settings.depth >= Depth.PARTITION:
-                self._run(Depth.PARTITION)
+                self._run_the_pipeline()
+
+    def _run_the_pipeline(self) -> None:
+        pipeline, before = self.case.pipeline, self.runs[Depth.TRACE]
+        for count, each in enumerate(pipeline.passes, 1):
+            run = self._run(Depth.TRACE, count)
+            earlier, later = (tuple(each[at].graph for each in self.recorder.versions) for at in (count - 1, count))
+            self._rewrites.append(Rewrite(name_of(each), pipeline.exact, earlier, later, before.log, run))
+            if run.stopped:
+                return
+            before = run
+        if pipeline.compiler:
+            self.runs[Depth.PARTITION] = self._run(Depth.PARTITION)
 
     def finish(self) -> Observation:
         partition = self.runs.get(Depth.PARTITION)
-        if self.case.settings.depth == Depth.INDUCTOR and partition and not partition.failure:
+        if self.case.settings.depth == Depth.INDUCTOR and partition and not partition.stopped:
             with self.case.environment():
-                self._run(Depth.INDUCTOR)
+                self.runs[Depth.INDUCTOR] = self._run(Depth.INDUCTOR)
         return Observation(
             settings=self.case.settings,
             entry=self.case.entry,
@@ -76,11 +93,14 @@ class Observer:
             graphs=tuple(self.recorder.graphs),
             runs=MappingProxyType(self.runs),
             has_state=bool(self.case.state.tensors()),
+            own_backward=self.case.state.own_backward,
+            ranks=self.ranks.count,
             sizes_vary=self.eager.sizes_vary,
             left_open=self._left_open,
-            call=self._call_again,
-            log_eagerly=functools.cache(self.eager.log_call),
+            call=self.ranks.shared(self._call_again),
+            log_eagerly=functools.cache(self.ranks.shared(self.eager.log_call)),
             notes=(*map(Note, versions.notes_on(torch.__version__)), *self.eager.notes, *self.recorder.notes),
+            rewrites=tuple(self._rewrites),
         )
 
     def _call_again(self, depth: Depth | None, trial: Trial) -> Result:
@@ -109,9 +129,11 @@ class Observer:
         self.recorder.boundary.clear()
         self._logged.append(replace(logged, traced=traced))
 
-    def _run(self, depth: Depth) -> Run:
-        run = self.runs[depth] = Run()
-        self.recorder.depth = depth
+    def _run(self, depth: Depth, passes: int = 0) -> Run:
+        run = Run()
+        self.recorder.depth, self.recorder.passes = depth, passes
+        if self.ranks.count > 1 and self.runs and not self._all_ranks_can_run(run):
+            return run
         open_before = current_annotations()
         for number, eager in enumerate(self.eager.calls):
             activity = "tracing" if depth == Depth.TRACE else "the compiled program"
@@ -121,8 +143,7 @@ class Observer:
                 with self._logging(run) if number == 0 and depth != Depth.INDUCTOR else contextlib.nullcontext():
                     run.results.append(calls.call(self.case, self.step, eager.trial))
             except PassFailed as failed:
-                run.failure = _failure(failed.error, number, compiling=True)
-                self.inductor_failure = run.failure if self.case.settings.depth == Depth.INDUCTOR else None
+                self._note_failed_compile(run, _failure_to_compile(failed, number))
                 break
             except UsageError:
                 raise
@@ -138,9 +159,31 @@ class Observer:
             run.overwritten += [name for name in result.held if not identical(result.held[name], copies[name])]
             result.held.clear()
         if not run.failure:
-            run.retained_bytes = self._retained_bytes(self.runs[Depth.TRACE].retained_bytes, depth)
+            run.retained_bytes = self._retained_bytes(depth)
         self.recorder.boundary.clear()
         return run
+
+    def _all_ranks_can_run(self, run: Run) -> bool:
+        """If one could not, the others would wait for it, and a hang would hide the cause."""
+        failed = self.recorder.first_failure()
+        for rank, failure in enumerate(self.ranks.gather(failed and _failure_to_compile(failed, 0))):
+            if failure:
+                self._note_failed_compile(run, replace(failure, error=f"{failure.error} (on rank {rank})"))
+                return False
+        traced = self.ranks.gather(self.recorder.collectives(as_traced=True))
+        now = self.ranks.gather(self.recorder.collectives())
+        for rank, order in enumerate(now):
+            first_alike = traced.index(traced[rank])
+            if order != now[first_alike]:
+                run.orders_that_differ = {first_alike: now[first_alike], rank: order}
+        return not run.stopped
+
+    def _note_failed_compile(self, run: Run, failure: Failure) -> None:
+        run.failure, settings = failure, self.case.settings
+        if settings.depth == Depth.INDUCTOR and self.recorder.depth != Depth.TRACE:
+            if FLEX_BACKWARD in self.eager.control_flow and settings.device == "cpu":
+                raise UsageError(f"Inductor has no CPU kernel for {FLEX_BACKWARD}. Use depth partition.")
+            self.inductor_failure = failure
 
     @contextlib.contextmanager
     def _logging(self, run: Run) -> Iterator[None]:
@@ -150,16 +193,23 @@ class Observer:
         with self.recorder.logging() as run.log:
             yield
 
-    def _retained_bytes(self, usual: int, depth: Depth) -> int:
+    def _retained_bytes(self, depth: Depth) -> int:
         def alive() -> int:
-            owned = [*self.case.state.tensors().values(), *self.recorder.constants]
+            wholes = [*self.case.state.tensors().values(), *self.recorder.constants]
+            owned = [part for each in wholes for part in parts_of(each)]
             kept = {id(each.untyped_storage()) for each in owned if each.layout == torch.strided}
             storages = {id(each): each for ref in self.recorder.boundary if (each := ref()) is not None}
             return sum(storage.nbytes() for identity, storage in storages.items() if identity not in kept)
 
-        if depth != Depth.TRACE and alive() > usual:
+        if depth != Depth.TRACE and alive() > self.runs[Depth.TRACE].retained_bytes:
             gc.collect()  # a cycle is garbage, not a leak
         return alive()
+
+
+def _failure_to_compile(failed: PassFailed, call: int) -> Failure:
+    if isinstance(failed.error, UsageError):
+        raise failed.error
+    return _failure(failed.error, call, compiling=True)
 
 
 def _failure(error: BaseException, call: int, compiling: bool) -> Failure:

@@ -35,7 +35,7 @@ class PassRun:
         self.case, self.recorder, self.graphs, self.notes = case, recorder, recorded, notes
         self.number, self.graph = len(recorded) - 1, recorded[-1]
 
-    def run(self, gm: GraphModule, example_inputs: Any) -> Any:
+    def run(self, compiler: Callable[..., Any], gm: GraphModule, example_inputs: Any) -> Any:
         graph, number = self.graph, self.number
         names = {name for op in graph.ops if op.request for name, _ in op.request.configs}
         graph.default_configs = _configs(names | {n for each in self.graphs for n in each.default_configs}, {})
@@ -45,7 +45,7 @@ class PassRun:
         results, configs = [], Configs()
 
         def watched_pass(gm: GraphModule, example_inputs: Any) -> Any:
-            results.append(self.case.compiler(gm, example_inputs))
+            results.append(compiler(gm, example_inputs))
             if returned := graph_module_in(results[-1]):
                 graph.left_outside = {i for _, body in graphs.bodies(returned) for i in _stamps(body, graph)}
                 graph.order = self._running_order(returned)
@@ -62,11 +62,10 @@ class PassRun:
             return compiled
         except (Exception, SystemExit) as error:
             if is_restart(error):
-                del self.graphs[number:]
                 raise
             return PassFailed(error)
         finally:
-            _note_changes(graph, configs, by_inductor=False)
+            note_config_changes(graph, configs, by_inductor=False)
             beat("tracing", patience=10)
 
     def _running_order(self, returned: GraphModule) -> list[int]:
@@ -89,6 +88,8 @@ class PassRun:
             region.nested = bool(compiling) or any(
                 region_called_by(node) for _, body in graphs.bodies(gm) for node in body.graph.nodes
             )
+            nested_names = {name for op in graph.ops for name, _ in op.own_configs}
+            region.nested_configs = _configs(nested_names, patches)
             copy, compiled = graphs.snapshot(gm), None
             if self.case.settings.depth == Depth.INDUCTOR:
                 beat("Inductor", patience=max(10, len(region.ops) / 40))
@@ -98,7 +99,7 @@ class PassRun:
                     with _noting_lowering(region):
                         compiled = inductor(gm, example_inputs, *args, **kwargs)
                 finally:
-                    _note_changes(graph, configs, by_inductor=True)
+                    note_config_changes(graph, configs, by_inductor=True)
                     compiling.pop()
                     beat("the pass")
             graph.regions.append(region)
@@ -107,7 +108,7 @@ class PassRun:
         return compile_region
 
 
-def _note_changes(graph: Graph, before: Configs, by_inductor: bool) -> None:
+def note_config_changes(graph: Graph, before: Configs, by_inductor: bool) -> None:
     noted = {change.name for change in graph.configs_left_changed}
     for name, then, now in before.changes():
         if name not in noted:
@@ -119,8 +120,10 @@ def _noting_lowering(region: Region) -> contextlib.AbstractContextManager[Any]:
         # A value that was wrong at any look stays.
         wrong = {name: value for name, value in (region.lowered_with or {}).items() if value != region.configs[name]}
         region.lowered_with = {**_configs(set(region.configs), {}), **wrong}
+        for name, value in _configs(set(region.nested_configs), {}).items():
+            region.nested_lowered_with.setdefault(name, []).append(value)
 
-    return while_lowering(look) if region.configs else contextlib.nullcontext()
+    return while_lowering(look) if region.configs or region.nested_configs else contextlib.nullcontext()
 
 
 def _stamps(gm: GraphModule, graph: Graph) -> list[int]:

@@ -24,6 +24,7 @@ from harness.run.compat.inductor import run_and_see_if_interpreted
 from harness.run.compat.ops import is_random, is_view
 from harness.run.graph_log import GraphOp, RunLog
 from harness.run.pass_run import PassFailed, PassRun
+from harness.run.rewriting import Version, rewrite
 from harness.run.tracer import Executed, Tracer
 from harness.run.watched_region import WatchedRegion
 
@@ -33,11 +34,14 @@ class Recorder:
         self.case = case
         self.depth = Depth.TRACE
         self.call = 0
-        self.graphs: list[Graph] = []
+        self.passes = 0  # of a pipeline, after which the graphs run at depth `trace`
+        self.graphs: list[Graph] = []  # as the compiler gets them
+        self.versions: list[list[Version]] = []  # of each graph
         self.notes: list[Skipped] = []
         self.boundary: list[weakref.ref[Any]] = []  # storages that went into or out of a graph or region
         self.constants: list[torch.Tensor] = []
         self.probe: Callable[[WatchedRegion, tuple[Any, ...]], None] | None = None
+        self._compiled: dict[int, Any] = {}
         self._tracer: Tracer | None = None
         self._saved: dict[int, tuple[int, int]] = {}
         self._made_by_forwards: set[tuple[int, int]] = set()
@@ -49,7 +53,7 @@ class Recorder:
 
     @contextlib.contextmanager
     def logging(self, other_branches: bool = False) -> Iterator[RunLog]:
-        log = RunLog()
+        log = RunLog(is_one_step=self.case.entry.whole_step)
 
         def add(executed: Executed) -> None:
             region = self._regions[0] if self._regions else None
@@ -79,29 +83,62 @@ class Recorder:
 
         def compile_graph(gm: GraphModule, example_inputs: Any) -> Any:
             number = len(self.graphs)
-            self.graphs.append(graphs.record(gm, role, self.case.target, self.call))
-            self.graphs[number].compiled_ahead = role == "backward" and not is_in_a_backward()
-            graphs.note_shared_marks(gm, self.graphs[number], self._owners_of_marks)
-            untouched = graphs.Replay(graphs.snapshot(gm), self._nodes)
-            for _, body in graphs.bodies(gm):
-                attributes = [graphs.attribute(body, node) for node in body.graph.find_nodes(op="get_attr")]
-                self.constants += flat_tensors(attributes)
-            compiled = None
-            if self.case.settings.depth >= Depth.PARTITION:
-                compiled = PassRun(self.case, self, self.graphs, self.notes).run(gm, example_inputs)
-            return boxed(lambda arguments: self._run_graph(number, untouched, compiled, arguments))
+            versions = [self._take_down(gm, role)]
+            self.graphs.append(versions[0].graph)
+            self.versions.append(versions)
+            try:
+                if self.case.settings.depth >= Depth.PARTITION:
+                    self._compiled[number] = self._compile(gm, example_inputs)
+            except Exception:  # Dynamo starts the trace again
+                del self.graphs[number:], self.versions[number:]
+                raise
+            return boxed(lambda arguments: self._run_graph(number, arguments))
 
         return compile_graph
 
-    def _run_graph(self, number: int, untouched: graphs.Replay, compiled: Any, arguments: list[Any]) -> Any:
-        if self.depth != Depth.TRACE and isinstance(compiled, PassFailed):
-            raise compiled
+    def _take_down(self, gm: GraphModule, role: str) -> Version:
+        graph = graphs.record(gm, role, self.case.target, self.call)
+        graph.compiled_ahead = role == "backward" and not is_in_a_backward()
+        graphs.note_shared_marks(gm, graph, self._owners_of_marks)
+        for _, body in graphs.bodies(gm):
+            attributes = [graphs.attribute(body, node) for node in body.graph.find_nodes(op="get_attr")]
+            self.constants += flat_tensors(attributes)
+        return Version(graph, graphs.Replay(graphs.snapshot(gm), self._nodes))
+
+    def _compile(self, gm: GraphModule, example_inputs: Any) -> Any:
+        compiler, versions = self.case.pipeline.compiler, self.versions[-1]
+        result = rewrite(self.case, gm, example_inputs, versions, self._nodes)
+        self.graphs[-1] = versions[-1].graph
+        if compiler is None or isinstance(result, PassFailed):
+            return result
+        return PassRun(self.case, self, self.graphs, self.notes).run(compiler, result, example_inputs)
+
+    def first_failure(self) -> PassFailed | None:
+        """That the graphs would raise, if they ran as `depth` and `passes` now say."""
+        runs = (self._chosen(number) for number in range(len(self.graphs)))
+        return next((each for each in runs if isinstance(each, PassFailed)), None)
+
+    def collectives(self, as_traced: bool = False) -> list[str]:
+        """In the order in which they would run."""
+        if as_traced or self.depth == Depth.TRACE:
+            ops = [op for each in self.versions for op in each[0 if as_traced else self.passes].graph.ops]
+        else:
+            ops = [graph.ops[index] for graph in self.graphs for index in graph.order or range(len(graph.ops))]
+        return [op.name for op in ops if op.is_collective]
+
+    def _chosen(self, number: int) -> Any:
+        return self.versions[number][self.passes].run if self.depth == Depth.TRACE else self._compiled[number]
+
+    def _run_graph(self, number: int, arguments: list[Any]) -> Any:
+        run = self._chosen(number)
+        if isinstance(run, PassFailed):
+            raise run
         WatchedRegion.running, self._graph = self, number
         self._remember(arguments)
         if self._tracer and self.graphs[number].role == "backward":
             self._note_saved(self._tracer, arguments)
         with self._tracer or contextlib.nullcontext():
-            results = untouched(arguments) if self.depth == Depth.TRACE else call_compiled(compiled, arguments)
+            results = call_compiled(run, arguments)
         self._remember(results)
         if self._tracer and self.graphs[number].role == "forward":
             self._made_by_forwards = set(self._tracer.first_bits.items())

@@ -4,11 +4,14 @@ from typing import Any
 
 import torch
 
+from harness.repro.subclasses import joined, parts_of
+
 
 def identical(first: Any, second: Any) -> bool:
     """All NaNs count as one value, and so do both zeros."""
     if not (isinstance(first, torch.Tensor) and isinstance(second, torch.Tensor)):
         return type(first) is type(second) and bool(first == second or (first != first and second != second))
+    first, second = joined(parts_of(first)), joined(parts_of(second))
     if (first.dtype, first.shape, first.device) != (second.dtype, second.shape, second.device):
         return False
     first, second = first.to_dense(), second.to_dense()

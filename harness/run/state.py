@@ -75,6 +75,8 @@ class State:
     loose: dict[str, torch.Tensor] = field(default_factory=dict)  # those that belong to no module
     containers: dict[str, Any] = field(default_factory=dict)  # in which the case stores tensors
     order: list[str] = field(default_factory=list)  # these tensors come first, as they do in a repro
+    own_backward: bool = False  # the case is a whole step, which leaves no graph to differentiate
+    has_optimizer: bool = False
 
     def tensors(self) -> dict[str, torch.Tensor]:
         """Each tensor once, so tied weights have one name."""

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import torch
 
 from harness.repro.trees import flat_tensors
+from harness.run.compat.collectives import finished
 from harness.run.compat.fx import boxed, is_boxed
 from harness.run.compat.ops import (
     HigherOrderOperator,
@@ -17,7 +18,7 @@ from harness.run.compat.ops import (
     runs_its_bodies,
     written_arguments,
 )
-from harness.run.compat.tensors import FakeTensor, holds_values
+from harness.run.compat.tensors import holds_values, is_faking
 
 _HASHED = 4096  # elements of a larger tensor that stand for it
 _KEPT_BYTES = 512  # from each end of those, to tell whether two values are nearly equal
@@ -53,8 +54,10 @@ class BodyWatchingMode(TorchDispatchMode):
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        if types and any(issubclass(each, FakeTensor) for each in types):
+        if is_faking(types):
             return op(*args, **kwargs)
+        if any(hasattr(each, "__tensor_flatten__") for each in types):
+            return NotImplemented  # the subclass then calls ops on what it wraps, as a graph does
         if isinstance(op, HigherOrderOperator) and runs_its_bodies(op):
             if self.other_branches and op_name(op) == "cond":
                 args = (not args[0], *args[1:])
@@ -108,7 +111,7 @@ class Tracer(BodyWatchingMode):
         name = op_name(op)
         reads = flat_tensors([args, list(kwargs.values())])
         before = tuple(map(self.fingerprint, reads))
-        returned = op(*args, **kwargs)
+        returned = finished(op, op(*args, **kwargs))
         results = flat_tensors(returned)
         writes = flat_tensors(written_arguments(op, args, kwargs))
         if name.startswith(("empty", "new_empty")):

@@ -34,7 +34,7 @@ def other_ways(plain: Observation, ways: tuple[Way, ...]) -> dict[Way, OtherWay]
             trials.append(Trial(1, grow=True))
         if twice or len(trials) > 1:
             found[Way.AGAIN] = OtherWay(trials, config=_for_a_second_backward(plain))
-    if Way.WITHOUT_GRADIENTS in ways and entry.guards_sizes:
+    if Way.WITHOUT_GRADIENTS in ways and entry.guards_sizes and not plain.own_backward:
         manners = [Manner.NO_GRAD, Manner.INFERENCE_MODE] if training else [Manner.INFERENCE_MODE]
         found[Way.WITHOUT_GRADIENTS] = OtherWay([Trial(seed, manner=each) for seed, each in enumerate(manners)])
     if Way.TWO_THREADS in ways and _has_parallel_kernels(plain) and torch.get_num_threads() == 1:

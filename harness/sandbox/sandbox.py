@@ -149,6 +149,7 @@ class Sandbox:
         With `stop_early`, only the outcomes up to the first hang come back, so that it is reported at once.
         """
         outcomes: dict[int, Verdict | UsageError] = {}
+        together = together and not jobs[0].flags.ranks
         while waiting := [number for number in range(len(jobs)) if number not in outcomes]:
             task = f"{_WORKER}:examine_{'together' if together else 'each'}"
             depth = jobs[waiting[0]].flags.depth or Depth.INDUCTOR
@@ -270,9 +271,9 @@ class Sandbox:
         return text[start:][:2000]
 
     def _verdict_on(self, job: Job, death: Died) -> Verdict | UsageError:
-        if death.activity == "eager":
+        if death.activity.startswith("eager"):
             return UsageError(f"The case {death.how} while it ran in eager.")
-        if death.activity == "loading the case":
+        if death.activity.startswith("loading the case"):
             return UsageError(f"The case {death.how} while loading.")
         try:
             (verdict,) = self.run(f"{_WORKER}:outline_of", job)

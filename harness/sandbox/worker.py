@@ -25,6 +25,7 @@ from harness.core.findings import Verdict
 from harness.core.names import Depth, files_in
 from harness.core.settings import Flags, Job, Settings
 from harness.run import heartbeat
+from harness.sandbox.ranks import on_ranks, ranks_of
 
 _WARM_UP = """
 import torch
@@ -139,11 +140,19 @@ def _outcome(run: Callable[[], Any]) -> Any:
         return UsageError(f"The harness itself failed on this case ({describe(error)}). --verbose shows where.")
 
 
+def _on_its_ranks(job: Job, run: Callable[[], Any]) -> Any:
+    def launch() -> Any:
+        count = ranks_of(job)
+        return on_ranks(count, functools.partial(_outcome, run)) if count else run()
+
+    return _outcome(launch)
+
+
 def examine_each(jobs: list[Job]) -> Iterator[tuple[int, Verdict | UsageError]]:
     from harness.examine import examine
 
     for number, job in enumerate(jobs):
-        yield number, _outcome(functools.partial(examine, job))
+        yield number, _on_its_ranks(job, functools.partial(examine, job))
 
 
 def examine_together(jobs: list[Job]) -> Iterator[tuple[int, Verdict | UsageError]]:
@@ -183,7 +192,7 @@ def settings_of(job: Job) -> Iterator[Settings | UsageError]:
         with loaded(job) as case, case.environment():
             return case.settings
 
-    yield _outcome(settings)
+    yield _on_its_ranks(job, settings)
 
 
 def outline_of(job: Job) -> Iterator[Verdict | UsageError]:
@@ -198,4 +207,4 @@ def outline_of(job: Job) -> Iterator[Verdict | UsageError]:
         with loaded(job) as case:
             return Verdict(case.settings, str(torch.__version__), recipe=recipe_of(EagerRuns(case)))
 
-    yield _outcome(outline)
+    yield _on_its_ranks(job, outline)

@@ -5,6 +5,7 @@ to it if it has the same symptom and its program has those features too.
 """
 
 import re
+from dataclasses import replace
 
 from harness.core.campaigns import Group
 from harness.core.findings import DEATHS, Finding
@@ -15,7 +16,7 @@ from harness.program.model import Program
 # A pass sees ops as nodes, so which kind of op it mishandles says little about why.
 _ABOUT_STRUCTURE = {
     *("inplace", "random", "effects", "assertions", "dynamic", "data_dependent", "checkpoint", "ids", "configs"),
-    *("cond", "while_loop", "scan", "subgraph", "flex", "graph_break", "reload", "sibling_pass", "several"),
+    *("cond", "while_loop", "scan", "map", "subgraph", "flex", "graph_break", "reload", "sibling_pass", "several"),
 }
 _INCIDENTAL = {"mark", "one_op", "inference", "zero_dim", "duplicates", "near_duplicates", "nesting", "long", "wide"}
 
@@ -23,6 +24,8 @@ _INCIDENTAL = {"mark", "one_op", "inference", "zero_dim", "duplicates", "near_du
 def symptom_of(finding: Finding) -> str:
     if finding.known:
         return f"known {finding.known}"
+    if finding.place and finding.place.in_a_pass:
+        return f"{finding.culprit}: {symptom_of(replace(finding, place=None))}"
     if finding.kind in DEATHS:
         return finding.kind
     wrong_result = finding.check in ("values", "gradients") or finding.value is not None

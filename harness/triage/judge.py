@@ -73,7 +73,7 @@ def _new_with(
 
 
 def _alike(first: Finding, second: Finding) -> bool:
-    return (first.check, first.depth) == (second.check, second.depth)
+    return (first.check, first.depth, first.place) == (second.check, second.depth, second.place)
 
 
 def _cured_by(finding: Finding, entries: list[KnownFinding], version: str, job: Job, examine: Examine) -> str:
@@ -96,7 +96,8 @@ def _known_by_its_place(
     if not entries:
         return None
     entry = entries[0]
-    if not entry.in_torch or finding.depth == Depth.TRACE or verdict.settings.uses_torch_pass:
+    in_torchs_pass = finding.place.in_torchs_pass if finding.place else verdict.settings.uses_torch_pass
+    if not entry.in_torch or finding.depth == Depth.TRACE or in_torchs_pass:
         return entry.name
     control = examine(with_torch_pass(job, verdict, finding.depth))
     same = [each for each in control.findings if each.check == finding.check and any(matching(each, control, [entry]))]

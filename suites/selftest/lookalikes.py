@@ -4,7 +4,6 @@ They are planted where the harness runs a graph or a region, so that each can sh
 """
 
 import builtins
-from dataclasses import replace
 from unittest import mock
 
 import torch
@@ -75,16 +74,13 @@ def _raising(finding):
 def _inside_the_pass(edit, depth):
     run_pass = PassRun.run
 
-    def faulty(run, *args):
-        compiler = run.case.compiler
-
+    def faulty(run, compiler, *args):
         def faulty_pass(gm, example_inputs):
             if run.case.settings.depth >= depth:
                 edit(gm)
             return compiler(gm, example_inputs)
 
-        with mock.patch.object(run, "case", replace(run.case, compiler=faulty_pass)):
-            return run_pass(run, *args)
+        return run_pass(run, faulty_pass, *args)
 
     return mock.patch.object(PassRun, "run", faulty)
 

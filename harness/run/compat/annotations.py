@@ -22,6 +22,21 @@ def current_annotations() -> dict[str, Any]:
     return dict(torch.fx.traceback.get_current_meta().get("custom") or {})
 
 
+def nested_compiler(node: torch.fx.Node) -> Any:
+    """The one that a call of a nested compile region asks for: its forward's or its backward's."""
+    options = (node.meta.get("custom") or {}).get("nested_region_config")
+    if options is None or getattr(node.target, "__name__", "") != "invoke_subgraph":
+        return None
+    backward = node.meta.get("partitioner_tag") == "is_backward" or node.meta.get("autograd_backward")
+    return options.bw_compiler if backward else options.fw_compiler
+
+
+def nested_configs(node: torch.fx.Node) -> dict[str, Any]:
+    """Without the one that torch puts in where the user gave none."""
+    patches = getattr(nested_compiler(node), "keywords", {}).get("inductor_config_patches") or {}
+    return {} if patches == {"triton.autotune_at_compile_time": True} else patches
+
+
 def set_annotations(annotations: dict[str, Any]) -> None:
     meta = torch.fx.traceback.get_current_meta()
     meta.pop("custom", None)
@@ -90,13 +105,17 @@ def _other_threads_run_users_code() -> bool:
     return any(is_users(name) and "-packages" not in name for name in files)
 
 
-def pretending_to_compile(to_the_user: bool) -> contextlib.AbstractContextManager[Any]:
-    """A memory budget refuses to be set in eager, and users guard marks with `is_compiling()`."""
+def pretending_to_compile(to_the_user: bool, to_optimizers: bool) -> contextlib.AbstractContextManager[Any]:
+    """A memory budget refuses to be set in eager, and users guard marks with `is_compiling()`.
+
+    A traced optimizer keeps its step count in a float32 tensor, where eager's goes on with a Python float.
+    """
     really: Callable[[], bool] = torch.compiler.is_compiling
 
     def is_compiling() -> bool:
         code = sys._getframe(1).f_code
-        asks_for_a_budget = code.co_name == "region_activation_memory_budget"
-        return asks_for_a_budget or (to_the_user and is_users(code.co_filename)) or really()
+        if code.co_name == "region_activation_memory_budget" or (to_optimizers and code.co_name == "_get_value"):
+            return True
+        return (to_the_user and is_users(code.co_filename)) or really()
 
     return mock.patch.object(torch.compiler, "is_compiling", is_compiling)

@@ -1,9 +1,10 @@
 """Autograd's nodes and checkpointing."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Any
+from unittest import mock
 
 import torch
 import torch.utils.checkpoint
@@ -25,6 +26,17 @@ def nodes_behind(tensors: list[torch.Tensor]) -> set[Any]:
         nodes |= following
         pending += following
     return nodes
+
+
+def around_each_backward(context: Callable[[list[torch.Tensor], bool], Any]) -> Any:
+    """`context` gets the tensors that `backward` or `grad` starts from, and whether their graph is retained."""
+    run = torch.autograd._engine_run_backward
+
+    def run_within(outputs: Any, tangents: Any, retain_graph: bool, *args: Any, **kwargs: Any) -> Any:
+        with context(list(filter(torch.is_tensor, outputs)), retain_graph):
+            return run(outputs, tangents, retain_graph, *args, **kwargs)
+
+    return mock.patch.object(torch.autograd, "_engine_run_backward", run_within)
 
 
 def saves_tensors(node: Any) -> bool:

@@ -8,14 +8,18 @@ from unittest import mock
 
 import torch
 from torch._higher_order_ops.cond import CondOp
+from torch._higher_order_ops.flex_attention import math_attention
+from torch._higher_order_ops.map import MapImpl
 from torch._higher_order_ops.scan import ScanOp
 from torch._higher_order_ops.while_loop import WhileLoopOp
 from torch.nn.attention import flex_attention
 
+FLEX_BACKWARD = "flex attention's backward"
+
 
 @contextlib.contextmanager
 def plain_control_flow(used: set[str], plain_flex: bool, other_branches: bool = False) -> Iterator[None]:
-    """Run cond, while_loop and scan as the Python that they stand for. Torch's eager versions trace."""
+    """Run cond, while_loop, scan and map as the Python that they stand for. Torch's eager versions trace."""
 
     def cond(_: Any, predicate: Any, then: Any, otherwise: Any, operands: Any, **__: Any) -> Any:
         return (then if bool(predicate) != other_branches else otherwise)(*operands)
@@ -38,12 +42,24 @@ def plain_control_flow(used: set[str], plain_flex: bool, other_branches: bool = 
         stacked = [None if column[0] is None else torch.stack(column) for column in zip(*rows)]
         return (*carried, *stacked)
 
+    def map_rows(_: Any, body: Any, xs: Any, extra: Any, **__: Any) -> Any:
+        rows = [body(*(x[row] for x in xs), *extra) for row in range(len(xs[0]))]
+        return torch.utils._pytree.tree_map(lambda *column: torch.stack(column), *rows)
+
+    def flex(query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, *rest: Any) -> Any:
+        """Untraced, its own backward would miss the tensors that `score_mod` captures."""
+        if not (torch.is_grad_enabled() and any(each.requires_grad for each in (query, key, value))):
+            return flex_op(query, key, value, *rest)
+        used.add(FLEX_BACKWARD)
+        return math_attention(query, key, value, *rest)
+
+    flex_op = flex_attention.flex_attention_hop
     utilities = sys.modules["torch._higher_order_ops.utils"]
     compile_and_call = utilities._hop_compile_and_call
 
     def call(function: Any, args: Any, kwargs: Any = None) -> Any:
         name = function.__module__.rpartition(".")[2]
-        if name not in ("cond", "while_loop", "scan"):
+        if name not in ("cond", "while_loop", "scan", "map"):
             return compile_and_call(function, args, kwargs)
         used.add(name)
         return function(*args, **(kwargs or {}))
@@ -55,5 +71,7 @@ def plain_control_flow(used: set[str], plain_flex: bool, other_branches: bool = 
         mock.patch.object(CondOp, "__call__", cond),
         mock.patch.object(WhileLoopOp, "__call__", while_loop),
         mock.patch.object(ScanOp, "__call__", scan),
+        mock.patch.object(MapImpl, "__call__", map_rows),
+        mock.patch.object(flex_attention, "flex_attention_hop", flex if plain_flex else flex_op),
     ):
         yield

@@ -6,7 +6,11 @@ from typing import Any
 import torch
 from torch._subclasses.fake_tensor import FakeTensor
 
-__all__ = ["FakeTensor"]
+
+def is_faking(types: Any) -> bool:
+    """Whether an op on these types only works out shapes, as DTensor does before it calls one."""
+    in_a_fake_mode = torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.FAKE) is not None
+    return in_a_fake_mode or any(issubclass(each, FakeTensor) for each in types)
 
 
 def version_of(tensor: torch.Tensor) -> int:
@@ -27,6 +31,10 @@ def surely_contiguous(tensor: torch.Tensor) -> bool:
     if None in sizes or None in strides:
         return tensor.dim() <= 1
     return all(size <= 1 or strides[at] == math.prod(sizes[at + 1 :]) for at, size in enumerate(sizes))
+
+
+def traced_bytes(tensor: torch.Tensor) -> int:
+    return tensor.element_size() * math.prod(_hint(size) or 0 for size in tensor.shape)
 
 
 def _hint(size: Any) -> Any:

@@ -1,6 +1,8 @@
-"""As `compile`, but the pass's result is pickled and loaded again, as for a precompiled job."""
+"""As `compile`, but the pass's result is saved and loaded again as a precompiled job does it."""
 
 import contextlib
+import copy
+import pickle
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -8,9 +10,10 @@ from unittest import mock
 
 import torch
 from torch._guards import TracingContext, tracing
+from torch._inductor.output_code import RegionalOutputCode
 from torch._inductor.standalone_compile import AOTCompiledArtifact
 from torch._subclasses.fake_tensor import unset_fake_temporarily
-from torch.fx._graph_pickler import GraphPickler, Options
+from torch.fx._graph_pickler import _ops_filter_safe
 
 from harness.repro.regions import UncompiledRegion
 from harness.repro.running import Compiler
@@ -25,6 +28,11 @@ def can_be_pickled(node: torch.fx.Node) -> bool:
     return module.partition(".")[0] in ("torch", "_operator", "math", "builtins")
 
 
+def a_precompiled_job_allows(op: str) -> bool:
+    """Torchtitan adds the distributed ops to those that torch allows."""
+    return _ops_filter_safe(op) or op.split(".")[2] in ("_c10d_functional", "_dtensor", "device_mesh", "bucketing")
+
+
 def reloading(compiler: Compiler) -> Compiler:
     def compile_and_reload(gm: torch.fx.GraphModule, example_inputs: Any) -> Any:
         with torch._functorch.config.patch(force_autograd_cache=True):
@@ -32,14 +40,15 @@ def reloading(compiler: Compiler) -> Compiler:
         result = getattr(compiled, "_graph_module", compiled)
         if not (isinstance(result, torch.fx.GraphModule) and all(map(can_be_pickled, result.graph.nodes))):
             return compiled
-        # Module stacks name classes, which need not be picklable, and the graph runs without them.
-        options = Options(None, node_metadata_key_filter=lambda key: not key.endswith("_stack"))
-        saved = GraphPickler.dumps(result, options)
-        fake_mode: Any = TracingContext.get().fake_mode
+        code: Any = copy.copy(compiled) if isinstance(compiled, RegionalOutputCode) else RegionalOutputCode(result)
+        if code._ops_filter is _ops_filter_safe:
+            code._ops_filter = a_precompiled_job_allows
+        code.prepare_for_serialization()
+        code._ops_filter = code._node_metadata_key_filter = None  # they have done their work, and may be lambdas
+        loaded = pickle.loads(pickle.dumps(code))
         # As in a later process. Loading reports strides to its context, and would make constants fake.
-        with tracing(TracingContext(fake_mode)), unset_fake_temporarily():
-            loaded: Any = GraphPickler.loads(saved, fake_mode)
-        loaded.recompile()
+        with tracing(TracingContext(TracingContext.get().fake_mode)), unset_fake_temporarily():
+            loaded.post_compile(example_inputs, None, {})
         return loaded
 
     return compile_and_reload

@@ -9,8 +9,7 @@ from functorch.compile import make_boxed_func
 from torch._inductor import compile_fx
 
 from harness.core.graphs import Request
-from harness.repro.regions import annotations_of
-from harness.run.compat.ops import op_name
+from harness.run.compat.annotations import nested_compiler
 from harness.run.targets import Target
 
 
@@ -33,12 +32,7 @@ def _inductor() -> Callable[..., Any]:
 
 
 def _request_of(node: torch.fx.Node) -> Request | None:
-    options = annotations_of(node).get("nested_region_config")
-    if options is None or op_name(node.target) != "invoke_subgraph":
-        return None
-    backward = node.meta.get("partitioner_tag") == "is_backward"
-    compiler = options.bw_compiler if backward else options.fw_compiler
-    return None if compiler is None else Request(node.name)
+    return None if nested_compiler(node) is None else Request(node.name)
 
 
 TARGET = Target(_request_of, _inductor, replacing_inductor, reads_marks=False)
