@@ -12,6 +12,7 @@ from unittest import mock
 import torch
 from torch.fx import GraphModule, Node
 from torch.fx.passes import regional_inductor as regional
+from torch.fx.passes import regional_inductor_invoke_subgraph as sibling
 from torch.fx.passes.infra import partitioner
 
 from harness.antidotes.patching import Patch, around
@@ -213,3 +214,14 @@ def nested_config_in_region() -> Patch:
             return original(region, *args, **kwargs)
 
     return around(torch._inductor, "standalone_compile", compile_region)
+
+
+def sibling_pass_inference_options() -> Patch:
+    """A call that no partitioner has tagged counts as a forward's."""
+
+    def compile_body(original: Any, gm: GraphModule, body: str, calls: list[Node]) -> GraphModule:
+        for node in calls:
+            node.meta.setdefault("partitioner_tag", "is_forward")
+        return original(gm, body, calls)
+
+    return around(sibling, "_compile_submod", compile_body)

@@ -95,7 +95,8 @@ def mark_of_another_thread() -> Iterator[None]:
 
     cell.cell_contents = annotate
     try:
-        yield
+        with with_meta(custom={}):  # without those that other threads hold open already
+            yield
     finally:
         cell.cell_contents = original
 

@@ -118,8 +118,11 @@ class _Judge:
             return True  # autograd makes more of these than eager shows, such as for a checkpoint's inputs
         ops = self.observed.graphs[ran.graph].ops
         read = [ops[index].kind for index in ops[ran.nodes[-1]].inputs]
-        if ran.key.name == "clone" and not origin.twins and read == ["input"] and self.observed.graph_breaks:
-            return True  # AOTAutograd copies an input that the graph writes to, which an earlier graph has made
+        if ran.key.name == "clone" and not origin.twins and read in (["input"], ["constant"]):
+            # AOTAutograd copies a constant, and an input that an earlier graph has made and this one writes to.
+            lifted = (op.key.results for op in self.logged.eager.ops if op.key.name == "lift_fresh_copy")
+            if self.observed.graph_breaks or ran.key.results in lifted:
+                return True
         # A traced backward computes with zeros where eager's has no gradient, and computes nothing.
         made_by_tracing = ran.in_a_backward and not origin.twins
         of_a_backward = made_by_tracing or all(op.backward for op in origin.twins + origin.others)

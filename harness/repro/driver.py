@@ -78,7 +78,7 @@ class Driver:
         if not self._foreign_imports:
             return self._lines
         path = f'{self.use("sys:")}.path.append("")  # the current folder'
-        return [path, *self._foreign_imports, "", *self._lines]
+        return [path, *sorted(self._foreign_imports, key=lambda line: line.split(" as ")[0]), "", *self._lines]
 
     def _running(self, name: str) -> str:
         return self.use(f"harness.repro.running:{name}")

@@ -21,7 +21,7 @@ from harness.repro.running import (
 from harness.repro.subclasses import joined, parts_of, wrapped_tangents_for
 from harness.repro.trees import named_tensors, walk
 from harness.run.case import Case, Inputs
-from harness.run.compat.tensors import version_of
+from harness.run.compat.tensors import is_faking, version_of
 from harness.run.frames import user_line
 from harness.run.trials import Trial
 
@@ -141,6 +141,7 @@ def call(case: Case, step: Step, trial: Trial, watcher: Watcher | None = None) -
         stored = {name: each for name, each in inputs_now.items() if given.get(name) is not each}
         for snapshot in snapshots:
             stored.update(snapshot.new_tensors())
+        stored = {name: each for name, each in stored.items() if not is_faking([type(each)])}  # left by tracing
 
         def copies(values: Leaves, suffix: str = "") -> Leaves:
             return {name + suffix: _copy_of(value, watcher) for name, value in values.items()}

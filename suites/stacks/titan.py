@@ -1,0 +1,42 @@
+"""Torchtitan's own tracer and passes, as `--entry suites.stacks.titan:tracer --pass suites.stacks.titan:passes`."""
+
+import functools
+
+import torch
+from torch.utils.checkpoint import CheckpointPolicy
+from torchtitan.experiments.graph_trainer import decompositions, inductor_passes, remove_noop_passes
+from torchtitan.experiments.graph_trainer.make_fx_tracer import minimal_fx_tracer
+from torchtitan.experiments.graph_trainer.selective_activation_remat import selective_activation_remat_pass
+
+import harness
+
+aten = torch.ops.aten
+tracer = minimal_fx_tracer
+# Its compiler sets this for the whole process, on purpose.
+torch._inductor.config.eager_numerics.division_rounding = True
+
+
+def recompute_activations(gm, example_inputs):
+    """In place of its memory policy, which needs a trainer's config."""
+    cheap = (aten.silu.default, aten.sin.default, aten.cos.default, aten.tanh.default)
+    writes = any(getattr(getattr(node.target, "_schema", None), "is_mutable", False) for node in gm.graph.nodes)
+    for node in gm.graph.nodes:
+        if node.target in cheap and not node.meta.get("autograd_backward") and not writes:
+            node.meta["recompute"] = CheckpointPolicy.MUST_RECOMPUTE
+    return gm
+
+
+EXACT = [
+    remove_noop_passes.eliminate_dead_code_pass,
+    remove_noop_passes.canonicalize_graph_pass,
+    recompute_activations,
+    selective_activation_remat_pass,
+    functools.partial(inductor_passes.annotate_flex_attention_for_regional_inductor_pass, flex_compile_config=None),
+]
+TABLE = torch._decomp.get_decompositions([aten.silu, aten.silu_backward, aten._softmax, aten.tanh_backward])
+passes = harness.pipeline(*EXACT, compiler=inductor_passes.regional_inductor_pass)
+decomposing = harness.pipeline(
+    functools.partial(decompositions.apply_decompositions_pass, decomposition_table=TABLE),
+    compiler=inductor_passes.regional_inductor_pass,
+    exact=False,
+)
