@@ -94,8 +94,9 @@ def mark_of_another_thread() -> Iterator[None]:
         yield from original(annotation_dict) if threading.get_ident() == owner else [None]
 
     cell.cell_contents = annotate
+    without_those_open_already = {key: each for key, each in traceback.get_current_meta().items() if key != "custom"}
     try:
-        with with_meta(custom={}):  # without those that other threads hold open already
+        with mock.patch.object(traceback, "current_meta", without_those_open_already):
             yield
     finally:
         cell.cell_contents = original

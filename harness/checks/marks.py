@@ -154,6 +154,8 @@ class _Judge:
     def _judge_higher_order_op(self, ran: GraphOp, candidates: list[EagerOp]) -> Iterator[Finding]:
         """Its body's marks do not stand in for its own: without these, the op itself is not compiled."""
         marks = self._carried(ran, slice(1))
+        if self.observed.graphs[ran.graph].ops[ran.nodes[0]].target == "tag_activation_checkpoint":
+            return  # AOTAutograd puts its body in its place
         if any(op.outer_marks is None or op.origin == SUM_OF_GRADIENTS for op in candidates):
             return
         if not any(marks.items() >= (op.outer_marks or {}).items() for op in candidates):
@@ -294,7 +296,8 @@ def _left_open(observed: Observation) -> Iterator[Finding]:
 
 
 def _missing_marks(observed: Observation, keys: set[str]) -> Iterator[Note]:
-    if COMPILE_KEY in keys or not observed.target.reads_marks:
+    by_a_pass = (op.request for each in observed.rewrites[-1:] for graph in each.graphs for op in graph.ops)
+    if COMPILE_KEY in keys or any(by_a_pass) or not observed.target.reads_marks:
         return
     yield Note("No op is marked for compiling." if keys else "The case has no marks at all.")
     for key in sorted(keys):

@@ -15,7 +15,7 @@ def parts_of(whole: Observation) -> list[Observation]:
         return replace(whole, settings=replace(whole.settings, depth=depth))
 
     graphs, before = whole.rewrites[0].graphs_before, whole.traced
-    parts = [replace(at(Depth.TRACE), parts={Part.TRACING}, graphs=graphs, runs={Depth.TRACE: before}, rewrites=())]
+    parts = [replace(at(Depth.TRACE), parts={Part.TRACING}, graphs=graphs, runs={Depth.TRACE: before})]
     for count, rewrite in enumerate(whole.rewrites, 1):
         runs = {Depth.TRACE: before, Depth.PARTITION: rewrite.run}
         part = replace(at(Depth.PARTITION), parts={Part.A_PASS}, graphs=rewrite.graphs, runs=runs)

@@ -1,8 +1,11 @@
 """Torchtitan's own tracer and passes, as `--entry suites.stacks.titan:tracer --pass suites.stacks.titan:passes`."""
 
 import functools
+import sys
+from unittest import mock
 
 import torch
+import torch._functorch._activation_offloading.offload_ops  # the remat pass names these
 from torch.utils.checkpoint import CheckpointPolicy
 from torchtitan.experiments.graph_trainer import decompositions, inductor_passes, remove_noop_passes
 from torchtitan.experiments.graph_trainer.make_fx_tracer import minimal_fx_tracer
@@ -12,8 +15,12 @@ import harness
 
 aten = torch.ops.aten
 tracer = minimal_fx_tracer
-# Its compiler sets this for the whole process, on purpose.
-torch._inductor.config.eager_numerics.division_rounding = True
+
+
+def regional_inductor_pass(gm, example_inputs):
+    """It sets this config for the whole process, on purpose, which the rule `promises` would report."""
+    with torch._inductor.config.patch({"eager_numerics.division_rounding": True}):
+        return inductor_passes.regional_inductor_pass(gm, example_inputs)
 
 
 def recompute_activations(gm, example_inputs):
@@ -34,9 +41,20 @@ EXACT = [
     functools.partial(inductor_passes.annotate_flex_attention_for_regional_inductor_pass, flex_compile_config=None),
 ]
 TABLE = torch._decomp.get_decompositions([aten.silu, aten.silu_backward, aten._softmax, aten.tanh_backward])
-passes = harness.pipeline(*EXACT, compiler=inductor_passes.regional_inductor_pass)
+passes = harness.pipeline(*EXACT, compiler=regional_inductor_pass)
 decomposing = harness.pipeline(
     functools.partial(decompositions.apply_decompositions_pass, decomposition_table=TABLE),
-    compiler=inductor_passes.regional_inductor_pass,
+    compiler=regional_inductor_pass,
     exact=False,
 )
+
+
+def remat_without_annotations(gm, example_inputs):
+    """A planted fault, inside torchtitan's own pass."""
+    module = sys.modules[selective_activation_remat_pass.__module__]
+    with mock.patch.object(module, "_privatize_custom_meta", lambda node: node.meta.pop("custom", None)):
+        return selective_activation_remat_pass(gm, example_inputs)
+
+
+_WITH_THE_FAULT = [remat_without_annotations if each is selective_activation_remat_pass else each for each in EXACT]
+faulty = harness.pipeline(*_WITH_THE_FAULT, compiler=regional_inductor_pass)
