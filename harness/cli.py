@@ -73,17 +73,24 @@ def parser() -> argparse.ArgumentParser:
 
     fuzz = commands.add_parser("fuzz", parents=[common], help="search generated programs for new findings")
     fuzz.add_argument("--seed", type=int, metavar="N", help="default: a random one, or that of the campaign in --out")
-    budget = fuzz.add_mutually_exclusive_group()
-    budget.add_argument("--seconds", type=_positive(float), metavar="S", help="how long to run (60)")
-    budget.add_argument(
-        "--programs", type=_positive(int), metavar="N", help="how many programs the campaign has in all"
+    fuzz.add_argument(
+        "--seconds", type=_positive(float), metavar="S", help="how long to run (60, unless --programs is given)"
     )
+    fuzz.add_argument("--programs", type=_positive(int), metavar="N", help="how many programs the campaign has in all")
     fuzz.add_argument("--workers", type=_positive(int), metavar="N", help="default: one for each core")
     fuzz.add_argument(
         "--out", type=Path, metavar="DIR", help="the campaign's folder, resumed if it has one (harness-out/DATE)"
     )
     fuzz.add_argument("--max-findings", type=_positive(int), metavar="N", help="stop after this many new findings")
     fuzz.add_argument("--max-ops", type=_positive(int), metavar="N", help="start no statement after this many ops (40)")
+    fuzz.add_argument(
+        "--corpus",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="mutate these cases too, and add new findings to the first such folder",
+    )
     fuzz.add_argument("--scheduler", metavar="ADDRESS", help="run the programs on this Dask cluster")
 
     diff = commands.add_parser("diff", parents=[common], help="compare two Python environments")

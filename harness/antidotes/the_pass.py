@@ -205,7 +205,7 @@ def nested_config_in_region() -> Patch:
     """A region is compiled with the options of the nested compile regions in it, for lack of a finer way."""
 
     def compile_region(original: Any, region: GraphModule, *args: Any, **kwargs: Any) -> Any:
-        patches = {}
+        patches: dict[str, Any] = {}
         for node in region.graph.find_nodes(op="call_function", target=torch.ops.higher_order.invoke_subgraph):
             options = annotations_of(node).get("nested_region_config")
             side = "bw_compiler" if node.meta.get("partitioner_tag") == "is_backward" else "fw_compiler"
@@ -225,3 +225,23 @@ def sibling_pass_inference_options() -> Patch:
         return original(gm, body, calls)
 
     return around(sibling, "_compile_submod", compile_body)
+
+
+def chunks_share_a_mark() -> Patch:
+    """Once a marked op has been the last to read a large tensor, later marked ops are partitioned apart from it."""
+
+    def is_large(node: Node) -> bool:
+        size = getattr(node.meta.get("val"), "numel", int)()
+        return node.op == "call_function" and isinstance(size, int) and size > 32 * 1024
+
+    def scoop(original: Any, gm: GraphModule) -> GraphModule:
+        stretches, stretch, has_freed = {}, 0, False
+        for node in gm.graph.nodes:
+            if regional._needs_inductor_compile(node):
+                has_freed |= any(is_large(each) and max(each.users) is node for each in node.all_input_nodes)
+            elif has_freed:
+                stretch, has_freed = stretch + 1, False
+            stretches[node] = stretch
+        return scoop_in_rounds(original, gm, stretches.get) if stretch else original(gm)
+
+    return around(regional._RegionScooper, "scoop_regions", scoop)

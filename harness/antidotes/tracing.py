@@ -17,10 +17,12 @@ from torch._dynamo.variables import builder, higher_order_ops, invoke_subgraph
 from torch._dynamo.variables.ctx_manager import FxTracebackAnnotateVariable
 from torch._functorch._aot_autograd import utils as aot_utils
 from torch._functorch._aot_autograd.logging_utils import setup_stacktrace_preservation_hooks
+from torch._higher_order_ops.register_hook import RegisterHookOp
 from torch._higher_order_ops.scan import ScanAutogradImpl
 from torch._higher_order_ops.utils import _maybe_run_with_interpreter
 from torch._higher_order_ops.while_loop import WhileLoopAutogradOp
 from torch.fx import GraphModule, traceback
+from torch.fx.experimental.proxy_tensor import _SelectiveDecomposeInterpreter
 
 from harness.antidotes.patching import Patch, around, together
 from harness.repro.regions import annotations_of, calls_in
@@ -219,7 +221,7 @@ def nested_checkpoints_hang() -> Patch:
 
 
 def make_fx_recompute() -> Patch:
-    """A block is recomputed as the forward code that it is, under the annotations that were round it."""
+    """A block is recomputed under the annotations that were round it, and with a `seq_nr` that no op has."""
 
     def create(original: Any, frame: Any, recompute: Any, *args: Any, **kwargs: Any) -> None:
         annotations = dict(traceback.get_current_meta().get("custom") or {})
@@ -227,7 +229,7 @@ def make_fx_recompute() -> Patch:
         def recompute_fn(*inputs: Any) -> Any:
             if not traceback.has_preserved_node_meta():
                 return recompute(*inputs)
-            with with_meta(custom=dict(annotations), in_grad_fn=0, autograd_backward=False):
+            with with_meta(custom=dict(annotations), in_grad_fn=1, grad_fn_seq_nr=[-2]):
                 return recompute(*inputs)
 
         original(frame, recompute_fn, *args, **kwargs)
@@ -243,3 +245,37 @@ def make_fx_marked_sums() -> Patch:
         return None if is_a_sum and torch.compiler._is_non_strict_tracing() else original(*args)
 
     return around(torch.fx.proxy, "_get_seq_nr", number)
+
+
+def lite_selective_decompose() -> Patch:
+    """The joint graph is traced again with its nodes' meta carried over."""
+
+    def run(original: Any, *args: Any, **kwargs: Any) -> Any:
+        with traceback.preserve_node_meta():
+            return original(*args, **kwargs)
+
+    return around(_SelectiveDecomposeInterpreter, "run", run)
+
+
+def marked_gradient_hook() -> Patch:
+    """A hook's body is traced node by node, which carries its annotations over."""
+
+    def register(original: Any, op: Any, tensor: Any, body: Any, *captured: Any) -> Any:
+        def hook(*arguments: Any) -> Any:
+            with with_meta(in_grad_fn=1, grad_fn_seq_nr=[-2]):  # a number that no forward op has
+                return _maybe_run_with_interpreter(body)(*arguments)
+
+        return original(op, tensor, hook, *captured)
+
+    return around(RegisterHookOp, "__call__", register)
+
+
+def subgraph_rebound_global() -> Patch:
+    """A region that names a global which has been assigned to is traced again."""
+
+    def has_entries(original: Any, translator: Any, function: Any, *args: Any, **kwargs: Any) -> bool:
+        assigned = {name for names in translator.output.side_effects.store_attr_mutations.values() for name in names}
+        names = function.get_code().co_names if hasattr(function, "get_code") else ()
+        return assigned.isdisjoint(names) and original(translator, function, *args, **kwargs)
+
+    return around(invoke_subgraph, "has_reuse_entries", has_entries)

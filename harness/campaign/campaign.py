@@ -58,10 +58,10 @@ class Campaign:
     def run(self, budget: Budget, started: float, on_progress: Callable[[], None]) -> None:
         """`started` is when the command began, on the monotonic clock."""
         self._started, self._deadline = started, started + (budget.seconds or float("inf"))
+        self._try_the_flags()  # with no deadline, or a pass that is slow to fail would pass for a lack of time
         for sandbox in self.pool.sandboxes:
             sandbox.deadline = self._deadline + GRACE_SECONDS
         try:
-            self._try_the_flags()
             self._save()
             for planned, outcome in self._outcomes(budget.programs):
                 self._take(planned, outcome)
@@ -88,7 +88,14 @@ class Campaign:
         avoid = combinations_to_avoid(self.known, progress.torch_version)
         hunt = plan.Hunt.behind(self.known, progress.torch_version) if progress.uses_antidotes else None
         upcoming = plan.batches(
-            progress.seed, progress.flags, avoid, progress.programs, stop, progress.max_ops, hunt=hunt
+            progress.seed,
+            progress.flags,
+            avoid,
+            progress.programs,
+            stop,
+            progress.max_ops,
+            hunt=hunt,
+            corpus=progress.corpus,
         )
         running: deque[tuple[list[Planned], concurrent.futures.Future[Outcomes]]] = deque()
 

@@ -8,6 +8,7 @@ from harness.core.errors import UsageError
 from harness.core.findings import Finding, Verdict
 from harness.core.names import Depth
 from harness.core.settings import Job
+from harness.generate.mutating import Mutant
 from harness.program.model import Program
 from harness.sandbox.sandbox import OutOfTime, Sandbox
 from harness.triage.blame import at_depth, blame
@@ -35,7 +36,7 @@ class Investigation:
                 self.group.essentials = []
                 return
             self._blame()
-            if not self.group.finding.known:
+            if not (self.group.finding.known or isinstance(self.program, Mutant)):
                 self._shrink()
 
     def _holds_without_inductor(self) -> bool:

@@ -4,12 +4,14 @@ It follows from the seed alone, so any number of workers gives the same, and a c
 """
 
 import itertools
+import random
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from harness.core.names import Depth, Way
 from harness.core.settings import Flags, Job
+from harness.generate.mutating import mutant_of
 from harness.generate.programs import MAX_OPS, from_seed
 from harness.program.edits import with_inductors_own_draws
 from harness.program.features import features_of, mark_shapes, pairs_of, placements_of
@@ -22,6 +24,8 @@ LONG_BATCH, LONG_FROM = 4 * BATCH, 40 * BATCH
 INDUCTOR_EVERY = 16  # short batches, where no depth is given
 UNMODIFIED_EVERY = 5  # long batches, of which one runs with no antidote
 WAYS_EVERY = 16  # programs, of which one is also called in a way that needs another compile
+_PRECISIONS: tuple[list[str], ...] = ([], ["bfloat16"], [], ["float16"], ["bfloat16"])
+MUTANT_EVERY = 7  # programs, of which one is a variation on a case of the corpus
 CANDIDATES = 3  # of which the most novel is run
 # Steering starts afresh this often, which bounds its memory and the work of resuming.
 EPOCH = 100 * BATCH
@@ -59,6 +63,7 @@ def batches(
     features: Collection[str] | None = None,
     always: Collection[str] = (),
     hunt: Hunt | None = None,
+    corpus: Sequence[str] = (),
 ) -> Iterator[list[Planned]]:
     """From the batch that holds program `start`."""
     reached: Counter[object] = Counter()
@@ -71,6 +76,9 @@ def batches(
         needed = [*always]
         if depth == Depth.INDUCTOR and index % 6 == 0 and not flags.depth:
             needed.append("data_dependent")
+        # And only its kernels can get numbers wrong.
+        if depth == Depth.INDUCTOR and index % 4 == 1 and features is None:
+            needed += ["hard_numbers", *_PRECISIONS[index // 4 % len(_PRECISIONS)]]
         cured = hunt if hunt and not _on_unmodified_torch(index) else Hunt((), avoid)
         seeds = [f"{seed}/{index}/{number}" for number in range(CANDIDATES)]
         candidates = [from_seed(each, flags, cured.avoid, needed, max_ops, features) for each in seeds]
@@ -79,6 +87,8 @@ def batches(
         reached.update(traits)
         if depth == Depth.INDUCTOR and index % 2:
             program = with_inductors_own_draws(program)
+        if corpus and index % MUTANT_EVERY == MUTANT_EVERY - 1:
+            program = mutant_of(random.Random(seeds[0]).choice(corpus), seeds[1])
         job = Job(program.source, replace(flags, depth=depth), ways=_ways(index, program), antidotes=cured.antidotes)
         batch.append(Planned(index, program, job))
         size = BATCH if index < LONG_FROM else LONG_BATCH
@@ -105,7 +115,7 @@ def _ways(index: int, program: Program) -> tuple[Way, ...]:
     ways = []
     if index % WAYS_EVERY == WAYS_EVERY - 1:
         ways.append(Way.AGAIN if index // WAYS_EVERY % 2 else Way.WITHOUT_GRADIENTS)
-    if index % 2 and "large" in features_of(program):
+    if index % 2 and not features_of(program).isdisjoint({"large", "hard_numbers"}):
         ways.append(Way.TWO_THREADS)
     return tuple(ways)
 

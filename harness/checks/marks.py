@@ -299,6 +299,9 @@ def _missing_marks(observed: Observation, keys: set[str]) -> Iterator[Note]:
     by_a_pass = (op.request for each in observed.rewrites[-1:] for graph in each.graphs for op in graph.ops)
     if COMPILE_KEY in keys or any(by_a_pass) or not observed.target.reads_marks:
         return
+    if COMPILE_KEY in observed.eager_log.opened_keys:
+        yield Note("No op runs inside the marks. A call that changes nothing, such as `contiguous()`, may run none.")
+        return
     yield Note("No op is marked for compiling." if keys else "The case has no marks at all.")
     for key in sorted(keys):
         if hint := nearest(key.lower(), [COMPILE_KEY]):

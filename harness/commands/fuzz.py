@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from harness.campaign import corpus
 from harness.campaign.campaign import Budget, Campaign
 from harness.campaign.cluster import ClusterPool
 from harness.campaign.pool import LocalPool
@@ -49,6 +50,7 @@ def run(arguments: argparse.Namespace) -> int:
             seed = saved.seed if saved else random.randrange(10**6)
         version, max_ops = pool.sandboxes[0].torch_version, arguments.max_ops or MAX_OPS
         asked = Progress(seed, flags, version, not arguments.no_known, max_ops, uses_antidotes=True)
+        asked.corpus = [] if saved else corpus.read(arguments.corpus)
         progress = _resumed(saved, asked, folder)
         campaign = Campaign(pool, store, progress, groups, known)
         # With disable=None the display is quiet unless standard error is a terminal.
@@ -66,6 +68,8 @@ def run(arguments: argparse.Namespace) -> int:
     if progress.programs == progress.discarded:
         cause = f" The last was discarded: {progress.last_discard}" if progress.discarded else " Give it more time."
         raise UsageError(f"No program was checked.{cause}")
+    if arguments.corpus:
+        corpus.add(arguments.corpus[0], campaign.unknown)
     write_file(store.folder / "report.html", campaign_page(progress, groups))
     text = f"{campaign_text(progress, groups)}\nReport: {folder / 'report.html'}"
     show(arguments, text, campaign_json(progress, groups, str(store.folder)))

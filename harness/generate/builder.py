@@ -15,7 +15,10 @@ from harness.program.model import Function, Shape, Step, Value
 _LIMITS = {"f": 40, "s": 5, "p": 40, "u": 0.9, "i": 40}
 # Autocast changes result dtypes op by op. For these the change is known.
 _UNDER_AUTOCAST = {"sin": False, "tanh": False, "add": False, "mul": False, "matmul": True, "linear": True}
-_EFFECTFUL = ("inplace", "effects", "assertions", "graph_break", "data_dependent")
+_EFFECTFUL = (
+    *("inplace", "effects", "assertions", "graph_break", "data_dependent", "hooks", "subgraph_state"),
+    *("subgraph_residual", "subgraph_writes", "reentrant", "collectives"),
+)
 # Views of these kinds cannot be written through, or may be copies.
 _WRITABLE_VIEWS = ("transpose", "permute", "unsqueeze", "select", "slice", "slice_step", "diagonal")
 

@@ -60,3 +60,97 @@ FLEX_MODS = """
 def causal(score, batch, head, query, key):
     return torch.where(query >= key, score, -float("inf"))
 """
+
+HOOK = """
+def softened(gradient):
+    with annotate(MARK):
+        return torch.tanh(gradient)
+
+
+def with_a_hook(t):
+    hidden = torch.sin(t)
+    if hidden.requires_grad:
+        hidden.register_hook(softened)
+    return torch.cos(hidden)
+"""
+
+COMPILED_CALLEE = """
+@torch.compile(backend="aot_eager")
+def gate(t, u):
+    return t * torch.sigmoid(u)
+"""
+
+REENTRANT = """
+def squashed(t):
+    return torch.tanh(torch.sin(t))
+"""
+
+REBOUND_STATE = """
+class Layer:
+    def __init__(self, shift):
+        self.shift = shift
+
+
+current = None
+
+
+@torch.compiler.nested_compile_region
+def shifted_by_the_layer(t):
+    return torch.sin(t) + current.shift
+
+
+def through_layers(t, *shifts):
+    global current
+    for shift in shifts:
+        current = Layer(shift * 0.5)
+        t = shifted_by_the_layer(t)
+    current = None
+    return t
+"""
+
+RESIDUAL_REGION = """
+@torch.compiler.nested_compile_region
+def update_and_residual(t):
+    return torch.sin(t), t
+"""
+
+WRITING_REGION = """
+@torch.library.custom_op(f"{__name__}::blend_", mutates_args=["total"])
+def blend_(total: torch.Tensor, t: torch.Tensor) -> None:
+    total.lerp_(t, 0.5)
+
+
+@torch.compiler.nested_compile_region
+def blending(total, t):
+    blend_(total, t)
+    return torch.sin(total)
+"""
+
+CHUNKED_LOSS = """
+def chunked_loss(hidden, width):
+    head = torch.linspace(-1, 1, hidden.shape[-1] * width, dtype=hidden.dtype).view(-1, width).sin()
+    total = 0
+    for chunk in hidden.repeat(16, 1).chunk(8):
+        scores = chunk @ head
+        with annotate(MARK):
+            part = scores.logsumexp(-1)
+        total = total + part.mean()
+    return total
+"""
+
+ROUTED_EXPERTS = """
+def routed(tokens, router):
+    weights, chosen = torch.topk(torch.softmax(tokens @ router.mT, -1), 2)
+    experts = torch.stack([torch.sin(tokens * (1 + number)) for number in range(len(router))], 1)
+    picked = experts.gather(1, chosen[..., None].expand(-1, -1, tokens.shape[-1]))
+    return (picked * weights[..., None]).sum(1)
+"""
+
+MESH = """
+MESH = DeviceMesh("cpu", list(range(torch.distributed.get_world_size())))
+
+
+def sharded_sum(t):
+    sharded = DTensor.from_local(t[None], MESH, [Shard(0)], run_check=False)
+    return torch.sin(sharded).sum(0).redistribute(MESH, [Replicate()]).to_local()
+"""

@@ -63,6 +63,9 @@ def group(feature: str, *rows: Op) -> list[Op]:
 SCALAR = {"c": (2, 0.5, -1.5, 3, 1, 0.1)}
 BOOL, INT, SIZE = ("bool",), ("int64",), ("size",)
 ROWS = shapes.Rule(shapes.nothing.plan, ranks=(1, 4), least=2)
+TABLE = shapes.Rule(shapes.same.plan, (2, 2), 2, 600, static=True)
+LOSS = shapes.Rule(shapes.total_of_some.plan, (2, 2), 2, 600, static=True)
+SEQUENCES = shapes.Rule(shapes.matrices.plan, (2, 4), 2, 600)
 
 # fmt: off
 OPS: list[Op] = [
@@ -269,6 +272,58 @@ OPS: list[Op] = [
     ),
     Op("custom_op", "shifted({0}, by={c})", bound=4, feature="custom_op", choices={"c": (0.5, 2.0)},
        definition=definitions.CUSTOM_OP),
+    *group("hard_numbers",
+        Op("softmax_cold", "torch.softmax({0} / {t}, {dim})", "f", shapes.along, 1, choices={"t": (0.01, 0.05)}),
+        Op("log_softmax_cold", "torch.log_softmax({0} * 50, {dim})", "f", shapes.along, lambda m: 100 * m),
+        Op("logsumexp_cold", "torch.logsumexp({0} * 50, {dim}, keepdim={keep})", "f", shapes.reduced(least=1),
+           lambda m: 60 * m),
+        Op("saturated", "{f}({0} * 30)", bound=lambda m: 30 * m,
+           choices={"f": ("torch.sigmoid", "torch.tanh", "F.softplus", "F.silu", "F.gelu", "F.logsigmoid")}),
+        Op("near_zero", "torch.{f}({0} * 1e-5)", bound=1, choices={"f": ("expm1", "log1p", "sinh", "tanh")}),
+        Op("var_of_offset", "torch.var({0} + 100, {dim}, keepdim={keep})", "f", shapes.reduced(least=3), squared),
+        Op("layer_norm_eps", "F.layer_norm({0}, {0}.shape[-1:], eps={e})", "f", shapes.normalized, 40,
+           choices={"e": (1e-12, 0.1)}),
+        Op("rms_norm_eps", "F.rms_norm({0}, {0}.shape[-1:], eps={e})", "f", shapes.normalized, 40,
+           choices={"e": (1e-6, 0.1)}),
+        Op("batch_norm", "F.batch_norm({0}, None, None, {1}, {2}, training=True, eps={e})", "fss",
+           shapes.with_channels, 40, choices={"e": (1e-5, 0.1)}),
+        Op("group_norm", "F.group_norm({0}, 1, {1}, {2}, eps={e})", "fss", shapes.with_channels, 40,
+           choices={"e": (1e-5, 0.1)}),
+        Op("attention_scaled", "F.scaled_dot_product_attention({0}, {1}, {2}, scale={s})", "sss", SEQUENCES,
+           choices={"s": (1.0, 0.02, 4.0)}),
+        Op("embedding_padded", "F.embedding({1}[:, 0].long() % 2, {0}, padding_idx={p})", "fi", TABLE,
+           choices={"p": (0, 1)}),
+        Op("token_loss", "F.cross_entropy({0} * 20, {1}[:, 0].long() % 2, ignore_index={i}, label_smoothing={s})",
+           "fi", LOSS, 1600, choices={"i": (-100, 0), "s": (0.0, 0.1)}),
+        Op("interpolate", "F.interpolate({0}, scale_factor=1.3, mode={m})", "f", shapes.stretched,
+           choices={"m": ('"linear"', '"nearest"', '"nearest-exact"')}),
+    ),
+    *group("model",
+        Op("embedding_of", "F.embedding({1}[:, 0].long() % {0}.shape[0], {0})", "fi", TABLE),
+        Op("attention_by_hand", "torch.softmax(({0} @ {1}.mT).tril() * 0.25, -1) @ {2}", "sss", SEQUENCES),
+        Op("gated_mlp", "(F.silu({0} @ {1}.mT) * ({0} @ {2}.mT)).tanh() @ {1}", "sss", SEQUENCES, 90),
+        Op("routed_experts", "routed({0}, {1})", "ss", shapes.with_a_row_for_each_expert, 1,
+           definition=definitions.ROUTED_EXPERTS),
+    ),
+    write("update_", "{0}.lerp_({1}.detach(), 0.1)"),
+    Op("chunked_loss", "chunked_loss({0}, {w})", "s", LOSS, 700, "chunks", {"w": (8, 2048)},
+       definition=definitions.CHUNKED_LOSS),
+    Op("hook", "with_a_hook({0})", bound=1, feature="hooks", definition=definitions.HOOK),
+    Op("callee", "gate({0}, {1})", "ff", feature="callee", definition=definitions.COMPILED_CALLEE),
+    Op("reentrant", "checkpoint(squashed, {0}, use_reentrant=True)", bound=1, feature="reentrant",
+       definition=definitions.REENTRANT),
+    Op("rebound_state", "through_layers({0}, {1}, {0})", "ff", bound=twice, feature="subgraph_state",
+       definition=definitions.REBOUND_STATE),
+    Op("residual_region", "torch.add(*update_and_residual({0}))", bound=twice, feature="subgraph_residual",
+       definition=definitions.RESIDUAL_REGION),
+    Op("writing_region", "blending(torch.zeros_like({0}), {0}.detach().clone())", bound=1, feature="subgraph_writes",
+       definition=definitions.WRITING_REGION),
+    *group("collectives",
+        Op("all_reduce", 'funcol.all_reduce({0}.detach().contiguous(), "sum", torch.distributed.group.WORLD) + 0', "s",
+           shapes.Rule(shapes.same.plan, least=1), 40),
+        Op("sharded_sum", "sharded_sum({0})", "f", shapes.Rule(shapes.same.plan, least=1, static=True), 8,
+           definition=definitions.MESH),
+    ),
     Op("graph_break", "torch._dynamo.graph_break()", "", shapes.nothing, feature="graph_break"),
 ]
 # fmt: on

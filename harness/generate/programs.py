@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from harness.core.campaigns import MAX_OPS
 from harness.core.errors import UsageError, nearest
 from harness.core.settings import Flags
+from harness.generate.blocks import Blocks
 from harness.generate.choices import Choices
 from harness.generate.ops import OPS, Op
-from harness.generate.structure import Structure
 from harness.generate.swarm import FEATURES, draw_swarm
 from harness.program.model import Program
 from harness.program.tidy import tidied
@@ -32,7 +32,7 @@ def generate(
     users = [Op(**{**vars(op), "feature": "user"}) if op.feature == "pointwise" else op for op in ops]
     swarm = draw_swarm(draw, flags, features, [*always, *(op.feature for op in users)], avoid)
     budget = max(1, max_ops * draw.pick([1, 2, 2, 3, 3, 4, 6, 8]) // 8)
-    return tidied(Structure(draw, swarm, [*OPS, *users], budget).program())
+    return tidied(Blocks(draw, swarm, [*OPS, *users], budget).program())
 
 
 def from_seed(

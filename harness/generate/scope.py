@@ -8,6 +8,9 @@ from harness.generate.choices import Choices
 from harness.generate.swarm import Swarm
 from harness.program.model import Input, Shape, Statement, Value
 
+_BOUNDS = {"positive": 4, "negative": 5, "large": 36, "tiny": 4, "equal rows": 4}
+_AWKWARD = ((2049, 2), (2, 2049), (4099,), (1025, 4), (257, 17), (17, 257), (33, 9), (9, 33), (5, 17), (3, 9, 17))
+
 
 @dataclass
 class Memory:
@@ -64,6 +67,11 @@ class Inputs:
             shape = ("n", *shape[1:])
         return shape if rule.fits(shape) else (4,) * rank
 
+    def awkward_shape(self, rule: shapes.Rule) -> Shape:
+        """Just past a vector's width, or long enough for an error to add up and for threads to share."""
+        fitting = [shape for shape in _AWKWARD if rule.fits(shape)]
+        return self.draw.pick(fitting) if fitting else self.shape(rule)
+
     def new(self, place: Place, shape: Shape, dtype: str, to_write: bool = False) -> Known:
         draw, swarm = self.draw, self.swarm
         is_float = "float" in dtype
@@ -80,8 +88,11 @@ class Inputs:
             layout = draw.pick(layouts)
         finite = not (is_float and "non_finite" in swarm and draw.chance(0.5))
         value = Value(f"{'x' if role == 'argument' else 'w'}{next(self.numbers)}", shape, dtype)
-        self.made.append(Input(value, grad, role, layout, finite))
+        values = "normal"
+        if is_float and ("odd_inputs" in swarm or "hard_numbers" in swarm) and draw.chance(0.6):
+            values = draw.pick(list(_BOUNDS))
+        self.made.append(Input(value, grad, role, layout, finite, values=values))
         writable = "input_writes" in swarm and not grad and layout != "expanded"
-        known = Known(value, Memory(4, grad=grad, external=True), writable)
+        known = Known(value, Memory(_BOUNDS.get(values, 4), grad=grad, external=True), writable)
         place.values.append(known)
         return known

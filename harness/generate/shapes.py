@@ -238,3 +238,18 @@ def measured(draw: Choices, shape: Shape) -> Plan:
 def unknown(count: int) -> Rule:
     """The result has a new data-dependent size. The builder numbers it."""
     return Rule(lambda draw, shape: Plan([("u?",)] * count), ranks=(1, 4), least=1, most=600)
+
+
+@rule(ranks=(2, 2), least=2, static=True, most=600)
+def with_a_row_for_each_expert(draw: Choices, shape: Shape) -> Plan:
+    return Plan([shape], [(3, shape[1])])
+
+
+@rule(ranks=(2, 3), least=2, static=True)
+def with_channels(draw: Choices, shape: Shape) -> Plan:
+    return Plan([shape], [shape[1:2]] * 2)
+
+
+@rule(ranks=(3, 3), least=2, static=True, most=600)
+def stretched(draw: Choices, shape: Shape) -> Plan:
+    return Plan([(*shape[:2], int(int(shape[2]) * 1.3))])

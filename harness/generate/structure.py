@@ -34,6 +34,7 @@ class Structure(Builder):
         self.marks = MarkMaker(draw, swarm)
         self.reusable: list[tuple[str, Function]] = []
         self.compiled_marks = 0
+        self.outputs: list[str] = []  # that are returned whether or not an op reads them
         self.moves: dict[str, Callable[[Place], object]] = {
             "duplicates": self.duplicate,
             "checkpoint": lambda place: self.checkpoint(place, selective=False),
@@ -50,10 +51,14 @@ class Structure(Builder):
         }
         self.enabled = sorted(name for name in swarm.features if name in self.moves or name in self.ops)
 
+    def openings(self) -> dict[str, Callable[[Place], object]]:
+        """Features that build a whole stretch, at the program's start."""
+        return {"long": self.long, "wide": self.wide, "many_regions": self.many_regions}
+
     def program(self) -> Program:
         place = Place()
         self.inputs.new(place, self.inputs.shape(), self.inputs.dtype)
-        for feature, build in (("long", self.long), ("wide", self.wide), ("many_regions", self.many_regions)):
+        for feature, build in self.openings().items():
             if feature in self.swarm:
                 budget = self.budget
                 build(place)
@@ -84,7 +89,7 @@ class Structure(Builder):
         ]
         while extra and len(names) < 40 and self.draw.chance(0.5 if "aliased_outputs" in self.swarm else 0.15):
             names.append(self.draw.pick(extra).value.name)
-        return tuple(names)
+        return (*names, *(name for name in self.outputs if name not in names))
 
     def fill(self, place: Place, more: float) -> None:
         """Drawing "one more?" in place of a length lets Hypothesis delete statements."""

@@ -23,12 +23,15 @@ FEATURES = {
     "float64": 0.1, "bfloat16": 0.1, "float16": 0.08, "casts": 0.05, "integers": 0.12, "booleans": 0.12,
     "strided": 0.16, "empty": 0.05, "zero_dim": 0.1, "non_finite": 0.07, "large": 0.07,
     "long": 0.05, "wide": 0.06, "many_regions": 0.06, "more_recompute": 0.2,
+    "odd_inputs": 0.1, "hard_numbers": 0.03, "model": 0.03, "catalog": 0.04, "chunks": 0.01,
+    "hooks": 0.02, "callee": 0.02, "reentrant": 0.02, "selective_decompose": 0.01,
+    "subgraph_state": 0.012, "subgraph_residual": 0.012, "subgraph_writes": 0.012,
 }
 # fmt: on
 
 # What an entry point or a pass does not support, so that a failure there would be no news.
 UNSUPPORTED = {
-    "make_fx": {"graph_break", "dynamic"},
+    "make_fx": {"graph_break", "dynamic", "reentrant"},
     "export": {"graph_break", "dynamic"},
     "subgraph": {"graph_break"},
 }
@@ -101,7 +104,13 @@ def draw_swarm(
     on = (on | set(always)) - UNSUPPORTED.get(entry, set()) - UNSUPPORTED.get(marking, set())
     if "dynamic" in on and features is None and draw.chance(0.6):
         on.add("size_math")
+    if flags.ranks:
+        on.add("collectives")
     if marking == "subgraph":
         on.add("subgraph")
-    config = (draw.pick(_RECOMPUTE),) if "more_recompute" in on and partitioner == "min_cut" else ()
+    config: tuple[tuple[str, Any], ...] = (
+        (draw.pick(_RECOMPUTE),) if "more_recompute" in on and partitioner == "min_cut" else ()
+    )
+    if "selective_decompose" in on and entry != "make_fx":
+        config += (("torch._functorch.config.selective_decompose", True),)
     return Swarm(frozenset(on), entry, partitioner, marking, device, config)

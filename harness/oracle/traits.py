@@ -86,6 +86,8 @@ def graph_traits(graph: Graph) -> Iterator[str]:
         yield Trait.SEVERAL_IDS
     if any(_writes_to_aliased_inputs(graph, region) for region in graph.regions):
         yield Trait.WRITES_ALIASED_INPUTS
+    if sum(op.target == "invoke_subgraph" for op in graph.ops) > 1:
+        yield Trait.REUSED_SUBGRAPH
     yield from _of_ops(graph)
     yield from _of_marked_ops(graph)
     yield from _of_bodies(graph)

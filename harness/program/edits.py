@@ -134,6 +134,7 @@ def plainer_inputs(program: Program) -> Iterator[Program]:
             needed = {name: each for name, each in value.items() if not name.startswith("torch._functorch")}
             yield replace(program, settings=(*rest, (key, needed)))
     changes: list[dict[str, Any]] = [{"role": "argument"}, {"layout": "contiguous"}, {"finite": True}, {"grad": False}]
+    changes.append({"values": "normal"})
     for change in changes:
         yield replace(program, inputs=tuple(each if each.layer else replace(each, **change) for each in program.inputs))
     yield _retyped(program, lambda v: replace(v, dtype="float32") if v.is_float else v)
@@ -165,7 +166,7 @@ def _retyped(program: Program, change: Callable[[Value], Value]) -> Program:
         program, lambda s: (replace(s, results=tuple(map(change, s.results))) if isinstance(s, Step) else s,)
     )
     functions = tuple(replace(each, parameters=tuple(map(change, each.parameters))) for each in program.functions)
-    inputs = tuple(replace(each, value=change(each.value)) for each in program.inputs)
+    inputs = tuple(each if each.source else replace(each, value=change(each.value)) for each in program.inputs)
     return replace(program, inputs=inputs, functions=functions)
 
 

@@ -21,6 +21,8 @@ def features_of(program: Program) -> set[str]:
         "sibling_pass": "marking" in settings,
         "inference": not any(each.grad for each in program.inputs),
         "strided": any(each.layout != "contiguous" for each in program.inputs),
+        "odd_inputs": any(each.values != "normal" for each in program.inputs),
+        "selective_decompose": any("selective_decompose" in name for name in settings.get("config", ())),
         "non_finite": any(not each.finite for each in program.inputs),
         "module": any(each.role != "argument" for each in program.inputs),
         "empty": any(0 in each.shape for each in tensors),

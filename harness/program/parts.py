@@ -32,6 +32,8 @@ class Input:
     layout: str = "contiguous"  # or transposed, sliced, offset or expanded
     finite: bool = True
     layer: str = ""  # the source that builds a layer
+    source: str = ""  # that makes the tensor, where not any values will do
+    values: str = "normal"  # or large, tiny, positive, negative or equal rows
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,18 @@ _IMPORTS = {
     r"\bflex_attention\(": "from torch.nn.attention.flex_attention import flex_attention",
     r"\bPolicy\.": "from torch.utils.checkpoint import CheckpointPolicy as Policy",
     r"\bcheckpoint\(": "from torch.utils.checkpoint import checkpoint",
+    r"\btree_leaves\(": "from torch.utils._pytree import tree_leaves",
+    r"\bfuncol\.": "from torch.distributed import _functional_collectives as funcol",
+    r"\bDTensor\.": "from torch.distributed.tensor import DeviceMesh, DTensor, Replicate, Shard",
     r"\bcreate_selective": "from torch.utils.checkpoint import create_selective_checkpoint_contexts",
+}
+_VALUES = {
+    "normal": "{0}",
+    "large": "{0}.mul(9)",
+    "tiny": "{0}.mul(1e-4)",
+    "positive": "{0}.abs()",
+    "negative": "{0}.abs().neg().sub(1)",
+    "equal rows": "{0}.mul(0).add(torch.randn(()))",
 }
 _CALLED = ("checkpoint", "decorator")  # kinds of block that become a function
 _WIDTH = 120
@@ -157,6 +168,8 @@ def _make_inputs(program: Parts) -> str:
 
 
 def _tensor(made: Input) -> str:
+    if made.source:
+        return made.source
     shape, suffix = made.value.shape, ""
     if made.layout == "transposed":
         shape, suffix = (*shape[:-2], shape[-1], shape[-2]), ".mT"
@@ -172,6 +185,7 @@ def _tensor(made: Input) -> str:
     if not made.value.is_float:
         return f"torch.randint(-4, 5, [{', '.join(map(str, shape))}]{dtype}){suffix}"
     values = f"torch.randn({_sizes(shape)}{dtype})"
+    values = _VALUES[made.values].format(values)
     # Rounding gives zeros, and dividing by them gives infinity and NaN.
     return (values if made.finite else f"{values}.round().div({values}.mul(2).round())") + suffix
 

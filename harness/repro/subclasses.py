@@ -24,13 +24,14 @@ def joined(parts: list[Any]) -> Any:
 def wrapped_like(example: Any, parts: Iterator[Any]) -> Any:
     if hasattr(example, "trigger_wait"):
         example = example.trigger_wait()
+    requires_grad = getattr(example, "requires_grad", False)
     if not is_traceable_wrapper_subclass(example):
         return next(parts)
     names, context = example.__tensor_flatten__()
     inner = {name: getattr(example, name) for name in names}
     inner.update({name: wrapped_like(each, parts) for name, each in inner.items() if torch.is_tensor(each)})
     wrapper: Any = type(example).__tensor_unflatten__(inner, context, example.shape, example.stride())
-    return wrapper if wrapper.requires_grad else wrapper.requires_grad_(example.requires_grad)
+    return wrapper if wrapper.requires_grad else wrapper.requires_grad_(requires_grad)
 
 
 def on_plain_tensors(compile_function: Callable[..., Any], function: Any, examples: list[Any]) -> Any:

@@ -57,7 +57,7 @@ def with_annotations_in_force(gm: torch.fx.GraphModule) -> torch.fx.GraphModule:
     graph = copy.deepcopy(gm.graph)
     attributes = {}
     for node in graph.nodes:
-        target = node.target
+        target: Any = node.target
         if node.op in ("get_attr", "call_module"):
             value = torch.fx.graph_module._get_attr(gm, target)
             is_a_graph = isinstance(value, torch.fx.GraphModule)

@@ -149,6 +149,11 @@ class EagerLog(Watcher):
                 pending += op.sources
         return copy
 
+    @property
+    def opened_keys(self) -> set[Any]:
+        """Of all marks, those that hold no op too."""
+        return self._open.opened
+
     def makers_of(self, values: dict[str, Any]) -> dict[str, EagerOp]:
         """The op that last wrote each of this call's results."""
         return {name: self._copies[id(value)] for name, value in values.items() if id(value) in self._copies}
@@ -202,6 +207,8 @@ class EagerLog(Watcher):
     def _inherit(self, op: EagerOp) -> None:
         if self._node is None:
             op.origin = SUM_OF_GRADIENTS
+            if op.marks:
+                self.uses.add("a marked hook")
             return
         op.origin = self._node.name().rpartition("::")[2]
         owner, own = self._owners.get(autograd_number(self._node)), op.marks or {}

@@ -42,7 +42,9 @@ def sample():
 
 def test_every_op_is_reached():
     assert len(OPS) >= 120
-    assert {op.name for op in OPS} - {step.op for program in sample() for step in program.steps()} == set()
+    assert {op.name for op in OPS if op.feature != "collectives"} - {
+        step.op for program in sample() for step in program.steps()
+    } == set()
 
 
 def test_every_feature_is_reached_inside_across_and_around_marks():

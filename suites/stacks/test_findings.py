@@ -92,7 +92,7 @@ def test_flex_attentions_backward_through_inductor_is_refused_by_name():
 
 
 def test_the_reference_pass_keeps_the_chunks_of_a_loss_apart():
-    case = CASES / "chunks_share_a_mark.py"
+    case = REGRESSIONS / "chunks_share_a_mark.py"
     assert [each.kind for each in harness.check_case(case, depth="partition").findings] == ["peak"]
     assert harness.check_case(case, compiler=REFERENCE, depth="partition").expect(forward=8).ok
 

@@ -15,6 +15,7 @@ from torch.fx.passes.regional_inductor import _create_inductor_marked_regions
 import harness
 from harness import examine, reference
 from harness.checks import Rule, rules
+from harness.core.names import Part
 from harness.run.entries import compile as compile_entry
 
 MARK = {"compile_with_inductor": 0}
@@ -59,7 +60,9 @@ def _check(layers: int, depth: str, trace_memory: bool = False) -> tuple[float, 
     with (
         mock.patch.object(frames, "__call__", timed(frames.__call__)),
         mock.patch.object(compile_entry, "aot_autograd", backend),
-        mock.patch.object(examine, "rules", lambda: [*rules(), Rule("memory in use", note_memory, {}, 100)]),
+        mock.patch.object(
+            examine, "rules", lambda: [*rules(), Rule("memory in use", note_memory, {}, 100, frozenset(Part))]
+        ),
     ):
         started = time.perf_counter()
         pass_ = reference.compile_fx_annotated_nodes_with_inductor

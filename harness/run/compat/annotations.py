@@ -55,6 +55,7 @@ class OpenMarks:
 
     def __init__(self) -> None:
         self._thread = threading.get_ident()
+        self.opened: set[Any] = set()  # every key
         # Marks that are open already are the caller's, unless another thread could have opened them.
         self._open = [] if _other_threads_run_users_code() else [_Open(current_annotations(), False)]
 
@@ -77,6 +78,7 @@ class OpenMarks:
                 return
             entry = _Open(dict(annotation_dict), _in_a_body(sys._getframe()))
             self._open.append(entry)
+            self.opened.update(annotation_dict)
             try:
                 yield from theirs(annotation_dict)
             finally:

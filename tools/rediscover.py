@@ -1,0 +1,49 @@
+"""How soon the generator reaches each known cause from nothing: python tools/rediscover.py
+
+It runs the programs of `fuzz --no-known`, with no corpus, no antidote and no steering. It names each finding by its
+cause, and shrinks none.
+"""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from harness.campaign import plan
+from harness.campaign.pool import LocalPool
+from harness.core.findings import Verdict
+from harness.core.settings import Flags
+from harness.core.versions import NEWEST
+from harness.sandbox.sandbox import Limits
+from harness.triage import known
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--programs", type=int, default=1500)
+    parser.add_argument("--workers", type=int, default=os.cpu_count())
+    arguments = parser.parse_args()
+    pool = LocalPool(arguments.workers, Limits(), None)
+    first: dict[str | None, int] = {}
+    try:
+        version = pool.sandboxes[0].torch_version
+        entries = [each for each in known.builtin() if each.affects(version)]
+        batches = plan.batches(arguments.seed, Flags(), [], stop=arguments.programs)
+        for batch, future in [(batch, pool.submit(plan.jobs_of(batch), entries)) for batch in batches]:
+            for planned, outcome in zip(batch, future.result()):
+                for finding in outcome.findings if isinstance(outcome, Verdict) else ():
+                    first.setdefault(finding.known, planned.index + 1)
+    finally:
+        pool.close()
+    fixed = [each for each in entries if not each.affects(".".join(map(str, NEWEST)))]
+    for each in entries:
+        print(f"{each.name:40} {first.get(each.name, 'not reached'):>12} {'fixed since' if each in fixed else ''}")
+    for label, some in (("causes", entries), ("that torch has fixed since", fixed)):
+        print(f"{sum(each.name in first for each in some)} of {len(some)} {label}")
+
+
+if __name__ == "__main__":
+    main()
