@@ -5,6 +5,7 @@ import contextlib
 import functools
 import inspect
 import os
+import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -18,12 +19,17 @@ from harness.core.settings import Flags, Job, resolve
 from harness.core.text import plural
 from harness.program.model import Program
 from harness.report import terminal
+from harness.report.expectations import unmet
 from harness.report.golden import assert_golden
 from harness.report.printout import printout, summary
+from harness.report.progress import Ticker
 from harness.report.regions import RegionInfo, regions_of
+from harness.run.heartbeat import listening
 from harness.sandbox.sandbox import Limits, Sandbox
 from harness.triage import known as known_findings
 from harness.triage.judge import judge
+
+_one_case_at_a_time = threading.Lock()  # in the shared sandbox
 
 
 @dataclass(repr=False)
@@ -79,8 +85,12 @@ class Report:
         step: int | None = None,
         compiled: str | list[str] = (),  # type: ignore[assignment]
         not_compiled: str | list[str] = (),  # type: ignore[assignment]
+        fully_compiled: str | list[str] = (),  # type: ignore[assignment]
     ) -> "Report":
-        """State region counts, and ops or modules that must or must not be in a region. Raises if one is not so."""
+        """State region counts, and ops or modules of which some, none or all must be in a region. Raises if not.
+
+        A name may be a pattern, as for `scope`. It must then hold for each module that matches.
+        """
         __tracebackhide__ = True
         counts = {"forward": forward, "backward": backward, "step": step}
         problems = [
@@ -88,26 +98,13 @@ class Report:
             for role, count in counts.items()
             if count is not None and count != self.verdict.count(role)
         ]
-        for names, wanted in ((compiled, True), (not_compiled, False)):
+        wishes = {"compiled": compiled, "not_compiled": not_compiled, "fully_compiled": fully_compiled}
+        for keyword, names in wishes.items():
             for name in [names] if isinstance(names, str) else names:
-                places = self._places(name)
-                if not places:
-                    problems.append(f"no op or module is named {name!r}")
-                elif (True in places) != wanted:
-                    problems.append(f"expected {name!r} in {'a' if wanted else 'no'} region")
+                problems += unmet(self.verdict, keyword, name)
         if problems:
             raise AssertionError("\n".join([*problems, str(self)]))
         return self
-
-    def _places(self, name: str) -> set[bool]:
-        """Whether each op that has this name, or ran in this module, is in a region."""
-        places = set()
-        for graph in self.verdict.graphs:
-            home = graph.region_of()
-            for op in graph.ops:
-                if op.kind == "tensor" and (name == op.target or f"{op.module}.".startswith(f"{name}.")):
-                    places.add(op.index in home)
-        return places
 
     def assert_golden(self, path: str | Path) -> "Report":
         """Compare the graphs with a file, which EXPECTTEST_ACCEPT=1 writes."""
@@ -151,6 +148,7 @@ def check(
     """
     import harness.run.compat  # noqa: F401  # refuses a torch that is too old, before anything trips over it
     from harness.examine import examine_case
+    from harness.run.compat.annotations import other_threads_run_users_code
     from harness.run.given import case_of, undisturbed
 
     if not callable(fn):
@@ -166,8 +164,16 @@ def check(
             case = case_of(fn, inputs, resolve(written, job.flags), theirs, entry if callable(entry) else None)
             return examine_case(replace(case, ways=job.ways))
 
-    with undisturbed():
-        verdict = judge(Job("", flags), examine, known_findings.everything())
+    def judged() -> Verdict:
+        return judge(Job("", flags), examine, known_findings.everything())
+
+    with undisturbed(), listening(Ticker(_name_of(fn))):
+        verdict = judged()
+        # Another thread that draws a random number meanwhile makes a difference that is not the compiler's.
+        if verdict.findings and other_threads_run_users_code() and not (again := judged()).findings:
+            lost = ", ".join(dict.fromkeys(each.check for each in verdict.findings))
+            verdict = again
+            verdict.notes.append(f"A first run broke the rule {lost} while other threads ran, and a second did not.")
     return Report(_name_of(fn), verdict)
 
 
@@ -187,8 +193,12 @@ def check_case(
         raise UsageError("A case runs in another process, so name its pass as 'MODULE:NAME'.")
     flags = Flags(compiler, entry, partitioner, depth, device, marking, None if ranks is None else str(ranks))
     job = Job(case.source, flags) if isinstance(case, Program) else Job.from_file(case, flags)
-    verdict = judge(job, shared_sandbox(device).examine, known_findings.everything())
-    return Report("program" if isinstance(case, Program) else str(case), verdict, job.source)
+    name = "program" if isinstance(case, Program) else str(case)
+    with _one_case_at_a_time:
+        sandbox = shared_sandbox(device)
+        with sandbox.telling(Ticker(name)):
+            verdict = judge(job, sandbox.examine, known_findings.everything())
+    return Report(name, verdict, job.source)
 
 
 def antidote(*names: str) -> contextlib.AbstractContextManager[None]:

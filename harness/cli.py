@@ -14,7 +14,7 @@ from harness.core.errors import UsageError
 from harness.core.names import DEPTHS, ENTRIES
 from harness.core.settings import TORCH_PASSES, Flags
 
-# Shared with the pytest plugin: flag, field of Flags, argparse's options.
+# Flag, field of Flags, argparse's options. The pytest plugin has the same flags.
 RUN_OPTIONS: list[tuple[str, str, dict[str, Any]]] = [
     ("--pass", "compiler", {"metavar": "MODULE:NAME", "help": "any (gm, example_inputs) compiler; default: torch's"}),
     ("--entry", "entry", {"metavar": "ENTRY", "help": f"{', '.join(ENTRIES)}, or your tracer as MODULE:NAME"}),
@@ -93,10 +93,22 @@ def parser() -> argparse.ArgumentParser:
     )
     fuzz.add_argument("--scheduler", metavar="ADDRESS", help="run the programs on this Dask cluster")
 
-    diff = commands.add_parser("diff", parents=[common], help="compare two Python environments")
-    diff.add_argument("old", metavar="OLD", help="an interpreter, or a virtual environment's folder")
-    diff.add_argument("new", metavar="NEW")
-    diff.add_argument("cases", nargs="*", metavar="CASE.py")
+    diff = commands.add_parser(
+        "diff",
+        parents=[common],
+        help="compare two versions of torch",
+        usage="%(prog)s [options] (OLD NEW | --save DIR | --against DIR) [CASE.py ...]",
+    )
+    diff.add_argument(
+        "words",
+        nargs="*",
+        metavar="OLD NEW CASE.py",
+        help="OLD and NEW are interpreters or virtual environments; --save and --against use this one, or one other",
+    )
+    stored = diff.add_mutually_exclusive_group()
+    stored.add_argument("--save", type=Path, metavar="DIR", help="record this torch's verdicts")
+    stored.add_argument("--against", type=Path, metavar="DIR", help="compare this torch with those recorded")
+    diff.add_argument("--out", type=Path, metavar="DIR", help="write report.html, and a repro for what broke")
     diff.add_argument("--seed", type=int, metavar="N", help="compare generated programs too")
     diff.add_argument("--programs", type=_positive(int), default=100, metavar="N", help="how many, with --seed (100)")
 
@@ -117,7 +129,12 @@ def parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = parser().parse_args(argv)
+    top = parser()
+    arguments, rest = top.parse_known_args(argv)
+    if arguments.command == "diff" and not any(word.startswith("-") for word in rest):
+        arguments.words += rest  # argparse takes only the first run of them
+    elif rest:
+        top.error(f"unrecognized arguments: {' '.join(rest)}")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -1,5 +1,6 @@
 """The middle of the road: run a case, then apply every rule."""
 
+import contextlib
 import dataclasses
 
 import torch
@@ -8,6 +9,7 @@ from harness.antidotes import applied
 from harness.checks import rules
 from harness.core.errors import UsageError
 from harness.core.findings import Coverage, Finding, Judged, PlaceInPipeline, Skipped, Verdict, coverage_of, least_of
+from harness.core.graphs import UntracedOp
 from harness.core.names import Depth, Part, Way
 from harness.core.ranks import of_all_ranks
 from harness.core.settings import Job
@@ -16,11 +18,12 @@ from harness.oracle.lineage import carry_sources
 from harness.oracle.locate import name_first_wrong_region
 from harness.oracle.pairing import pairing_of
 from harness.oracle.recipe import recipe_of
-from harness.oracle.sources import name_sources
+from harness.oracle.sources import name_sources, untraced_ops
 from harness.oracle.traits import traits_of
 from harness.run.case import Case, loaded
 from harness.run.compat.dynamo import reset_compiler
 from harness.run.heartbeat import beat
+from harness.run.limits import naming_the_limit
 from harness.run.observation import Observation
 from harness.run.observe import Observer
 from harness.run.parts import parts_of
@@ -36,13 +39,11 @@ def examine(job: Job) -> Verdict:
 
 def examine_case(case: Case, trials: list[Trial] | None = None) -> Verdict:
     reset_compiler()
-    observer = Observer(case, trials)
-    observer.prepare()
-    return conclude(observer)
-
-
-def conclude(observer: Observer) -> Verdict:
-    verdict, ways = judge_plain_calls(observer)
+    with naming_the_limit(case.unusual_tensors):
+        observer = Observer(case, trials)
+        observer.prepare()
+        verdict, ways = judge_plain_calls(observer)
+    observer.forget_results()
     return with_other_ways(verdict, observer.case, ways)
 
 
@@ -73,13 +74,14 @@ def with_other_ways(verdict: Verdict, case: Case, ways: dict[Way, OtherWay]) -> 
             break
         settings = dataclasses.replace(case.settings, config={**calls.config, **case.settings.config})
         try:
-            other = examine_case(
-                dataclasses.replace(case, settings=settings, ways=(), threads=calls.threads), calls.trials
+            other = _examine_in_a_way(
+                dataclasses.replace(case, settings=settings, ways=(), threads=calls.threads), calls
             )
         except UsageError as error:
             verdict.notes.append(str(Skipped("calls", f"none was made {calls}. {error}")))
             continue
-        verdict.notes += [note for note in other.notes if "eager raises" in note and note not in verdict.notes]
+        about_the_calls = [note for note in other.notes if note.startswith("calls:") or "eager raises" in note]
+        verdict.notes = list(dict.fromkeys([*verdict.notes, *about_the_calls]))
         for finding in other.findings:
             finding.way, finding.ops = way, []
             finding.message = f"Called {calls}: {finding.message}"
@@ -87,6 +89,16 @@ def with_other_ways(verdict: Verdict, case: Case, ways: dict[Way, OtherWay]) -> 
             verdict.findings, verdict.traits, verdict.recipe = other.findings, other.traits, other.recipe
             verdict.settings = settings
     return verdict
+
+
+def _examine_in_a_way(case: Case, way: OtherWay) -> Verdict:
+    if way.shortened:
+        with contextlib.suppress(UsageError):  # the case needs its full size
+            verdict = examine_case(dataclasses.replace(case, shortened=way.shortened), way.trials)
+            note = "the calls that need a compile of their own had the inputs' size {} cut to {}."
+            verdict.notes.append(str(Skipped("calls", note.format(*way.shortened))))
+            return verdict
+    return examine_case(case, way.trials)
 
 
 def _without_inductor(observer: Observer) -> Verdict:
@@ -116,6 +128,8 @@ def _judged(observer: Observer, observed: Observation) -> Verdict:
     verdict.traits = sorted({trait for part in parts if Part.A_PASS not in part.parts for trait in traits_of(part)})
     verdict.outputs = sum(not isinstance(each, str) for each in observed.eager[0].result.outputs.values())
     verdict.notes = list(dict.fromkeys(map(str, observed.notes)))
+    verdict.untraced = [UntracedOp(op.key.name, op.module, op.line) for op in untraced_ops(parts[0])]
+    verdict.source_lines = observed.eager_log.source_lines
     coverages = [_judge_part(observer, part, verdict) for part in parts]
     verdict.coverage = coverage_of(least_of(coverages))
     return verdict
@@ -128,6 +142,8 @@ def _judge_part(observer: Observer, part: Observation, verdict: Verdict) -> Cove
             counts = coverage.setdefault(outcome.check, {"judged": 0, "total": 0})
             counts["judged"] += outcome.judged
             counts["total"] += outcome.total
+            if outcome.check == "marks":
+                _note_judged_ops(part, outcome)
         elif not isinstance(outcome, Finding):
             verdict.notes = list(dict.fromkeys([*verdict.notes, str(outcome)]))
         elif outcome.depth > Depth.TRACE or Part.TRACING in part.parts:  # or it is an earlier part's
@@ -135,6 +151,12 @@ def _judge_part(observer: Observer, part: Observation, verdict: Verdict) -> Cove
             _place_in_the_pipeline(outcome, observer.case, part)
             verdict.findings.append(outcome)
     return coverage
+
+
+def _note_judged_ops(part: Observation, judged: Judged) -> None:
+    for number, graph in enumerate(part.graphs):
+        for op in graph.ops:
+            op.judged = (number, op.index) in judged.ops
 
 
 def _place_in_the_pipeline(finding: Finding, case: Case, part: Observation) -> None:

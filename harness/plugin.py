@@ -1,52 +1,40 @@
-"""The pytest plugin. A run that does not use it pays for a few options and nothing more."""
+"""What the pytest plugin does once it is used. `pytest_plugins = ["harness.plugin"]` loads it too."""
 
-import contextlib
 import dataclasses
-import functools
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from harness.cli import RUN_OPTIONS
-from harness.core.settings import Flags
+from harness.core.errors import UsageError
+from harness.core.settings import Flags, resolve
+from pytest_regional_harness import (
+    FLAGS,
+    pytest_addoption,
+    pytest_configure,
+    pytest_load_initial_conftests,
+    regional_check,
+)
 
 if TYPE_CHECKING:
     from harness.api import Report
 
-
-def pytest_addoption(parser: pytest.Parser) -> None:
-    group = parser.getgroup("regional-harness")
-    for flag, field, options in RUN_OPTIONS:
-        group.addoption(f"--regional-{flag[2:]}", dest=f"regional_{field}", **options)
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_load_initial_conftests(parser: pytest.Parser) -> Generator[None, None, None]:
-    """The short names come last, so that a project's own --device or --depth keeps its meaning."""
-    yield
-    taken = {name for group in (*parser._groups, parser._anonymous) for each in group.options for name in each.names()}
-    for flag, field, options in RUN_OPTIONS:
-        if flag not in taken:
-            with contextlib.suppress(ValueError):
-                parser.getgroup("regional-harness").addoption(flag, dest=f"regional_{field}", **options)
+__all__ = ["flags_of", "pytest_addoption", "pytest_configure", "pytest_load_initial_conftests", "regional_check"]
 
 
 def flags_of(config: pytest.Config) -> Flags:
-    return Flags(**{field: config.getoption(f"regional_{field}") for _, field, _ in RUN_OPTIONS})
+    return Flags(**{field: config.getoption(f"regional_{field}") for field in FLAGS.values()})
 
 
-@pytest.fixture
-def regional_check(request: pytest.FixtureRequest) -> Callable[..., "Report"]:
-    """`harness.check`, or `check_case` for a path or a program, with the command line's options.
-
-    It fails the test on a finding that is not known.
-    """
-    return functools.partial(_check, flags_of(request.config))
+def validate(config: pytest.Config) -> None:
+    try:
+        resolve({}, flags_of(config))
+    except UsageError as error:
+        raise pytest.UsageError(str(error)) from None
 
 
-def _check(flags: Flags, subject: Any, /, *args: Any, **options: Any) -> "Report":
+def check_with(flags: Flags, subject: Any, /, *args: Any, **options: Any) -> "Report":
     from harness import Program, check, check_case
 
     __tracebackhide__ = True

@@ -4,6 +4,8 @@ throughput    the same programs through the harness and through a plain loop, ea
 workers       a campaign on two workers against one
 scaling       the harness's own time and memory on a 12-layer model, and at ten times the nodes
 partitioning  the reference pass's cutting against torch's
+size          a check of one MLP block on 10,240 tokens against running it eagerly and compiled
+pretrained    the peak memory of a check of distilgpt2, which is downloaded
 shrinking     our shrinker against Hypothesis's, on planted faults
 """
 
@@ -14,7 +16,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from tools.benchmarks import large, shrinking, throughput
+from tools.benchmarks import large, real_size, shrinking, throughput
 
 
 def main() -> None:
@@ -23,6 +25,8 @@ def main() -> None:
         "workers": throughput.two_workers,
         "scaling": large.scaling,
         "partitioning": large.partitioning,
+        "size": real_size.against_plain_runs,
+        "pretrained": real_size.pretrained,
         "shrinking": shrinking.against_hypothesis,
     }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

@@ -115,7 +115,7 @@ class Campaign:
                 if time.monotonic() > self._deadline:
                     return
                 concurrent.futures.wait([future], timeout=0.1)
-            outcomes = future.result()
+            outcomes = self.pool.outcomes_of(future)
             yield from ((each, outcome) for each, outcome in zip(batch, outcomes) if each.index >= progress.programs)
             if rest := batch[len(outcomes) :]:  # a batch comes back early when its worker hangs
                 submit(rest)

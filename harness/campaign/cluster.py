@@ -6,7 +6,7 @@ import importlib.metadata
 import logging
 import threading
 from collections.abc import Iterator
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future
 from typing import Any
 
 from harness.campaign.pool import Outcomes, run_batch
@@ -59,6 +59,7 @@ class ClusterPool:
             self._client: Any = distributed.Client(address, timeout=15, set_as_default=False)
         except (OSError, ValueError) as error:
             raise UsageError(f"Cannot reach a Dask scheduler at {address} ({describe(error)}).") from None
+        self._address = address
         self._limits, self._versions = limits, _versions()
         try:
             for worker, found in self._client.run(_versions, on_error="return").items():
@@ -73,10 +74,29 @@ class ClusterPool:
 
     @property
     def workers(self) -> int:
-        return max(1, sum(self._client.nthreads().values()))
+        with self._needing_the_scheduler():
+            return max(1, sum(self._client.nthreads().values()))
 
     def submit(self, jobs: list[Job], known: list[KnownFinding]) -> "Future[Outcomes]":
-        return self._executor.submit(_run_remotely, jobs, known, self._limits, self._versions)
+        with self._needing_the_scheduler():
+            return self._executor.submit(_run_remotely, jobs, known, self._limits, self._versions)
+
+    def outcomes_of(self, batch: "Future[Outcomes]") -> Outcomes:
+        with self._needing_the_scheduler():
+            return batch.result()
+
+    @contextlib.contextmanager
+    def _needing_the_scheduler(self) -> Iterator[None]:
+        try:
+            yield
+        except UsageError:
+            raise
+        except Exception as error:
+            if self._client.status == "running" and not isinstance(error, OSError | CancelledError):
+                raise
+            raise UsageError(
+                f"Lost the Dask scheduler at {self._address}. Give the same --out to resume the campaign."
+            ) from None
 
     @contextlib.contextmanager
     def borrowed(self) -> Iterator[Sandbox]:

@@ -47,6 +47,9 @@ class LocalPool:
 
         return self._threads.submit(run)
 
+    def outcomes_of(self, batch: "Future[Outcomes]") -> Outcomes:
+        return batch.result()
+
     @contextlib.contextmanager
     def borrowed(self) -> Iterator[Sandbox]:
         """For triage, which gets the next free sandbox ahead of any batch."""

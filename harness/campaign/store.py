@@ -1,19 +1,15 @@
 """A campaign's folder. Every file is replaced whole, so a kill or a full disk loses nothing that was written."""
 
-import dataclasses
-import enum
 import fcntl
-import json
 import os
 from pathlib import Path
-from typing import Any, TypeVar
-
-import dacite
+from typing import TypeVar
 
 from harness.core.campaigns import Group, Progress
 from harness.core.errors import UsageError
-from harness.core.files import require_writable, write_file
+from harness.core.files import require_writable
 from harness.core.findings import Finding, Raised, WrongValue
+from harness.core.stored import read_record, write_record
 from harness.repro.folder import write_repro
 
 FORMAT = 1
@@ -48,12 +44,12 @@ class Store:
 
     def save_progress(self, progress: Progress, groups: list[Group]) -> None:
         progress.counts = {group.name: group.count for group in groups}
-        _write(self.folder / "campaign.json", progress)
+        write_record(self.folder / "campaign.json", FORMAT, progress)
 
     def save_group(self, group: Group) -> None:
         folder = self.folder / "findings" / group.name
         write_repro(folder, group.source, group.finding, group.verdict)
-        _write(folder / "finding.json", group)
+        write_record(folder / "finding.json", FORMAT, group)
 
     def drop_group(self, group: Group) -> None:
         folder = self.folder / "findings" / group.name
@@ -63,21 +59,8 @@ class Store:
             folder.rmdir()
 
 
-def _write(path: Path, record: Any) -> None:
-    def plain(value: Any) -> Any:
-        return sorted(value) if isinstance(value, set) else repr(value)
-
-    write_file(path, json.dumps({"format": FORMAT, **dataclasses.asdict(record)}, default=plain))
-
-
 def _read(path: Path, kind: type[T]) -> T:
-    try:
-        data = json.loads(path.read_text(encoding="utf-8"))
-        if (version := data.pop("format")) != FORMAT:
-            raise UsageError(f"{path} has format {version}; this release reads {FORMAT}.")
-        return dacite.from_dict(kind, data, dacite.Config(cast=[enum.Enum, tuple, set], strict=True))
-    except (OSError, ValueError, KeyError, TypeError, AttributeError, dacite.DaciteError) as error:
-        raise UsageError(f"{path} is not a campaign file ({error}). Choose another --out.") from None
+    return read_record(path, FORMAT, kind, "a campaign file", " Choose another --out.")
 
 
 def _type_details(finding: Finding) -> None:

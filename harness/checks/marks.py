@@ -22,6 +22,7 @@ from harness.oracle.annotations import probe_for_marks, show
 from harness.oracle.bound import as_float64
 from harness.oracle.compare import one_of_each
 from harness.oracle.pairing import BOOKKEEPING, Origin, Pairing, Twins, pairing_of
+from harness.oracle.sources import untraced_ops
 from harness.repro.running import Run, can_have_a_gradient
 from harness.run.compat.annotations import BUDGET_KEY
 from harness.run.eager import SUM_OF_GRADIENTS, EagerOp
@@ -265,21 +266,13 @@ def _coverage(observed: Observation, sure: dict[Place, bool]) -> Iterator[Outcom
         if ops:
             names = ", ".join(name for name, _ in ops.most_common(6))
             yield Skipped("marks", f"not applied to {plural(ops.total(), 'op')} ({names}), because {reason}.")
-    yield Judged("marks", total - sum(ops.total() for ops in left.values()), total)
+    judged = frozenset(place for place, is_sure in sure.items() if is_sure)
+    yield Judged("marks", total - sum(ops.total() for ops in left.values()), total, judged)
 
 
 def _outside_graphs(observed: Observation) -> Iterator[Finding]:
-    """A marked line that left no trace in any graph: Dynamo gave up on it and ran it in eager."""
-    if not observed.graph_breaks and observed.graphs:
-        return
-    results = {bits for ran in observed.traced.log.ops for bits in ran.key.results}
-    if observed.graphs and not results:
-        return
-    forward = [op for op in observed.eager_log.ops if not op.backward and not op.view]
-    traced_lines = {op.line for op in forward if results.intersection(op.key.results)}
-    traced_lines |= {line for graph in observed.graphs for line in graph.lines}
-    for op in forward:
-        if op.marks and op.live and op.key.inputs and op.line not in traced_lines:
+    for op in untraced_ops(observed):
+        if op.marks:
             message = f"`{op.key.name}` from {op.line} is in no graph, so it carries no mark."
             reasons = dict.fromkeys(reason.strip().splitlines()[0] for reason in observed.graph_breaks)
             got = f"run in eager, after a graph break: {'; '.join(list(reasons)[:3])}" if reasons else "run in eager"

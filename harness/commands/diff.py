@@ -2,63 +2,77 @@
 
 import argparse
 import contextlib
-import itertools
+import os
+import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from harness.campaign import plan
 from harness.cli import flags_of
-from harness.commands.common import known_findings, limits_of, show
+from harness.commands.common import known_findings, limits_of, raise_for, show, write_repros
+from harness.core.changes import Compared
 from harness.core.errors import UsageError
-from harness.core.findings import Finding, Verdict
+from harness.core.files import require_writable, write_file
+from harness.core.findings import Verdict
 from harness.core.names import Depth
 from harness.core.settings import Flags, Job
+from harness.core.stored import read_record, write_record
 from harness.core.text import plural
-from harness.core.traits import Trait
-from harness.report.as_json import FORMAT, finding_json
-from harness.report.printout import summary
+from harness.report.as_json import check_json
+from harness.report.changes import changes_in_a_line, changes_json, changes_text
+from harness.report.page import check_page, diff_page
 from harness.sandbox.sandbox import Sandbox
 from harness.triage.judge import judge
 
+RECORD, RECORD_FORMAT = "verdicts.json", 1
+
+
+@dataclass
+class Record:
+    """One torch's verdicts, by the names of the cases."""
+
+    torch_version: str
+    jobs: dict[str, Job] = field(default_factory=dict)
+    verdicts: dict[str, Verdict] = field(default_factory=dict)
+    errors: dict[str, str] = field(default_factory=dict)
+
 
 def run(arguments: argparse.Namespace) -> int:
-    flags, known = flags_of(arguments), known_findings(arguments)
-    if not arguments.cases and arguments.seed is None:
+    pythons, cases = _interpreters_and_cases(arguments)
+    for folder in filter(None, (arguments.save, arguments.out)):
+        require_writable(folder)
+    flags, records = flags_of(arguments), []
+    jobs = {name: Job.from_file(name, flags) for name in cases} | dict(_generated(arguments, flags))
+    if arguments.against:
+        advice = " Write one with `diff --save`."
+        records.append(read_record(arguments.against / RECORD, RECORD_FORMAT, Record, "a record of verdicts", advice))
+        jobs = _as_recorded(jobs, records[0], flags)
+    if not jobs:
         raise UsageError("diff needs case files, or --seed for generated programs.")
-    jobs = [(name, Job.from_file(name, flags)) for name in arguments.cases]
-    pythons = [_interpreter(each) for each in (arguments.old, arguments.new)]
-    changes: dict[str, list[dict[str, Any]]] = {"fixed": [], "broke": [], "moved": []}
-    programs = regions = 0
-    with contextlib.ExitStack() as stack:
-        sandboxes = [Sandbox(limits_of(arguments), flags.device, python, arguments.verbose) for python in pythons]
-        threads = stack.enter_context(ThreadPoolExecutor(2))
-        for sandbox in sandboxes:
-            stack.enter_context(sandbox)
-        versions = [sandbox.torch_version for sandbox in sandboxes]
-        for name, job in itertools.chain(jobs, _generated(arguments, flags)):
+    records += _records_of(pythons, jobs, arguments)
+    errors = {name: message for record in records for name, message in record.errors.items() if name in jobs}
+    names = [name for name in jobs if all(name in record.verdicts for record in records)]
+    if not names:
+        raise_for(errors)
+        raise UsageError("No program could be run.")
+    old, new = records[0], records[-1]
+    code = _save(arguments, new) if arguments.save else _compare(arguments, old, new, names, errors)
+    raise_for(errors)
+    return code
 
-            def verdict_in(sandbox: Sandbox, job: Job = job) -> Verdict:
-                sandbox.restart()
-                return judge(job, sandbox.examine, known)
 
-            try:
-                old, new = threads.map(verdict_in, sandboxes)
-            except UsageError as error:
-                if job.path is None:
-                    continue
-                raise UsageError(f"{name}: {error}") from None
-            programs, regions = programs + 1, regions + new.count()
-            about = {"case": name} if job.path else {"case": name, "source": job.source}
-            changes["fixed"] += [{**about, **finding_json(each)} for each in _only_in(old, new)]
-            changes["broke"] += [{**about, **finding_json(each)} for each in _only_in(new, old)]
-            if _regions(old) != _regions(new):
-                changes["moved"].append({**about, "old": summary(old), "new": summary(new)})
-    data = {"format": FORMAT, "old": versions[0], "new": versions[1], "programs": programs, "regions": regions}
-    show(arguments, _text(versions, programs, changes), {**data, **changes, "findings": changes["broke"]})
-    return int(bool(changes["broke"]))
+def _interpreters_and_cases(arguments: argparse.Namespace) -> tuple[list[str | None], list[str]]:
+    words = arguments.words
+    if arguments.save or arguments.against:
+        cases = [os.path.relpath(each) for each in words]  # so that another checkout, or `./`, gives the same names
+        if not words or words[0].endswith(".py"):
+            return [None], cases
+        return [_interpreter(words[0])], cases[1:]
+    if len(words) < 2 or words[0].endswith(".py") or words[1].endswith(".py"):
+        raise UsageError("diff takes two environments, OLD and NEW, or else --save DIR or --against DIR.")
+    return [_interpreter(words[0]), _interpreter(words[1])], words[2:]
 
 
 def _interpreter(name: str) -> str:
@@ -72,36 +86,73 @@ def _generated(arguments: argparse.Namespace, flags: Flags) -> Iterator[tuple[st
             yield from ((f"program {each.index}", each.job) for each in batch)
 
 
-def _only_in(ours: Verdict, theirs: Verdict) -> list[Finding]:
-    def key(finding: Finding) -> tuple[object, ...]:
-        return finding.check, finding.kind, finding.stage, Trait.BACKWARD in finding.traits
+def _as_recorded(asked: dict[str, Job], record: Record, flags: Flags) -> dict[str, Job]:
+    """All that was recorded, unless some are asked for. Another release may draw other programs from a seed."""
+    jobs = {}
+    for name in asked or record.jobs:
+        if name not in record.jobs:
+            record.errors[name] = f"{name}: No verdict on it is recorded. Save one with the old torch first."
+            jobs[name] = asked[name]
+            continue
+        then = record.jobs[name]
+        merged = replace(then.flags, **flags.given())
+        if not then.path:
+            jobs[name] = replace(then, flags=merged)
+        elif name in asked:
+            jobs[name] = replace(asked[name], flags=replace(flags, depth=merged.depth, entry=merged.entry))
+        else:
+            jobs[name] = Job.from_file(name, merged) if Path(name).exists() else replace(then, flags=merged)
+    return jobs
 
-    shared = set(map(key, theirs.findings))
-    return [each for each in ours.findings if key(each) not in shared]
+
+def _records_of(pythons: list[str | None], jobs: dict[str, Job], arguments: argparse.Namespace) -> list[Record]:
+    known = known_findings(arguments)
+
+    def record_of(sandbox: Sandbox) -> Record:
+        record = Record(sandbox.torch_version, jobs)
+        for name, job in jobs.items():
+            sandbox.restart()
+            try:
+                record.verdicts[name] = judge(job, sandbox.examine, known)
+            except UsageError as error:
+                if job.path:  # a generated program that one torch cannot run is passed over
+                    record.errors[name] = f"{name}: {error}"
+        return record
+
+    with contextlib.ExitStack() as stack:
+        threads = stack.enter_context(ThreadPoolExecutor(2))
+        sandboxes = []
+        for python in pythons:
+            sandbox = stack.enter_context(Sandbox(limits_of(arguments), arguments.device, python, arguments.verbose))
+            stack.callback(setattr, sandbox, "deadline", 0)  # on Ctrl-C
+            sandboxes.append(sandbox)
+        for sandbox in sandboxes:
+            assert sandbox.torch_version
+        return list(threads.map(record_of, sandboxes))
 
 
-def _regions(verdict: Verdict) -> list[tuple[str, list[str]]]:
-    regions = []
-    for graph in verdict.graphs:
-        for number in range(len(graph.regions)):
-            names = [op.target for op in graph.tensor_ops_in(number) if op.target != "detach"]
-            regions.append((graph.role, sorted(names)))
-    return sorted(regions)
+def _save(arguments: argparse.Namespace, record: Record) -> int:
+    write_record(arguments.save / RECORD, RECORD_FORMAT, record)
+    if arguments.out:
+        cases = [(name, record.jobs[name].source, verdict) for name, verdict in record.verdicts.items()]
+        write_file(arguments.out / "report.html", check_page(cases, errors=record.errors))
+    count = plural(len(record.verdicts), "verdict")
+    text = f"Saved {count} of torch {record.torch_version} in {arguments.save}."
+    show(arguments, text, check_json(list(record.verdicts.items()), record.errors))
+    return 0
 
 
-def _text(versions: list[str], programs: int, changes: dict[str, list[dict[str, Any]]]) -> str:
-    lines = []
-    for change, entries in changes.items():
-        for each in entries:
-            if change == "moved":
-                lines += [
-                    f"moved: {each['case']}",
-                    f"    old: {each['old'] or 'no graph'}",
-                    f"    new: {each['new'] or 'no graph'}",
-                ]
-            else:
-                lines.append(f"{change}: {each['case']}: {each['check']}: {each['message']} Seen: {each['seen']}")
-            if change == "broke":
-                lines += [f"    | {line}" for line in each.get("source", "").splitlines()]
-    counts = ", ".join(f"{len(entries)} {change}" for change, entries in changes.items())
-    return "\n".join([*lines, f"torch {versions[0]} to {versions[1]}, {plural(programs, 'program')}: {counts}."])
+def _compare(arguments: argparse.Namespace, old: Record, new: Record, names: list[str], errors: dict[str, str]) -> int:
+    cases = [Compared(name, new.jobs[name], old.verdicts[name], new.verdicts[name]) for name in names]
+    for number, case in enumerate(cases, 1):
+        if arguments.out:
+            write_repros(arguments.out, number, case.job, case.new, case.broke)
+        if old.jobs[case.name].source != case.job.source:
+            warnings.warn(f"{case.name} has been edited since its verdict was recorded.", stacklevel=1)
+    data = changes_json((old.torch_version, new.torch_version), cases, errors)
+    text = changes_text(data)
+    if arguments.out:
+        write_file(arguments.out / "report.html", diff_page(changes_in_a_line(data), cases, errors))
+        text += f"\nReport: {arguments.out / 'report.html'}"
+    show(arguments, text, data)
+    return int(bool(data["broke"]))

@@ -1,6 +1,8 @@
 """The one error that users see."""
 
 import difflib
+import errno
+import os
 from collections.abc import Iterable
 
 
@@ -18,3 +20,10 @@ def describe(error: BaseException) -> str:
     """An exception on one line."""
     lines = [line.strip() for line in str(error).splitlines() if line.strip()]
     return f"{type(error).__name__}: {' '.join(lines[:2])[:400]}" if lines else type(error).__name__
+
+
+def refuse_a_full_disk(text: str) -> None:
+    """`text` is an error's. The C++ compiler's failure to write comes as text alone."""
+    for reason in map(os.strerror, (errno.ENOSPC, errno.EDQUOT)):
+        if reason in text:
+            raise UsageError(f"Cannot write to the temporary folder: {reason}. Free some, or set TMPDIR.") from None

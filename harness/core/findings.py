@@ -4,7 +4,7 @@ import dataclasses
 from dataclasses import dataclass, field
 from typing import Any
 
-from harness.core.graphs import Graph
+from harness.core.graphs import Graph, UntracedOp
 from harness.core.names import Depth, Stage, Way
 from harness.core.recipe import Probe, Recipe
 from harness.core.settings import Settings
@@ -106,6 +106,7 @@ class Judged:
     check: str
     judged: int
     total: int
+    ops: frozenset[tuple[int, int]] = frozenset()  # (graph, op index) of those judged, where the things are ops
 
 
 Coverage = dict[str, dict[str, int]]  # for each rule that counts, `judged` and `total`
@@ -141,6 +142,8 @@ class Verdict:
     outputs: int = 0  # how many values it returns
     recipe: Recipe | None = None
     coverage: Coverage = field(default_factory=coverage_of)
+    untraced: list[UntracedOp] = field(default_factory=list)
+    source_lines: dict[str, str] = field(default_factory=dict)  # the text of each op's line
 
     @property
     def holds(self) -> bool:

@@ -43,6 +43,17 @@ class Op:
     is_collective: bool = False
     was: int | None = None  # under a pipeline: its index before the last pass, if it is the very same node
     shares_marks_with: str = ""  # another op whose annotations are the very same dict
+    sums_gradients: bool = False
+    judged: bool | None = None  # its marks; None in a graph that passes have rewritten since
+
+
+@dataclass(frozen=True)
+class UntracedOp:
+    """One that Dynamo left to run in eager."""
+
+    name: str
+    module: str
+    line: str
 
 
 @dataclass
@@ -57,6 +68,7 @@ class Region:
     # For each config that a nested compile region names: as the region was handed over, and at each step of lowering.
     nested_configs: dict[str, str] = field(default_factory=dict)
     nested_lowered_with: dict[str, list[str]] = field(default_factory=dict)
+    code: str = ""  # that Inductor generated
 
 
 @dataclass(frozen=True)
@@ -86,6 +98,18 @@ class Graph:
 
     def region_of(self) -> dict[int, int]:
         return {index: number for number, region in enumerate(self.regions) for index in region.ops}
+
+    def compiled_ops(self) -> set[int]:
+        """Those in a region, and those in a body that only compiled ops call."""
+        compiled = set(self.region_of())
+        callers: dict[str, list[int]] = {}
+        for op in self.ops:  # a body comes after its callers
+            if op.body in callers and compiled.issuperset(callers[op.body]):
+                compiled.add(op.index)
+            for read in (self.ops[index] for index in op.inputs):
+                if read.kind == "constant":
+                    callers.setdefault(f"{op.body}.{read.target}".lstrip("."), []).append(op.index)
+        return compiled
 
     def tensor_ops_in(self, region: int) -> list[Op]:
         members = (self.ops[index] for index in self.regions[region].ops)

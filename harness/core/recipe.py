@@ -51,3 +51,4 @@ class Recipe:
     has_wrappers: bool = False  # such as DTensors
     annotates_a_graph: bool = False  # `fn` is a marked graph, which the entry point traces again
     contexts: list[str] = field(default_factory=list)  # functions that give what the case needs round every run
+    shortened: tuple[int, int] | None = None  # a size of the inputs, and what it is cut to

@@ -36,6 +36,10 @@ _ABSOLUTE = (
 )
 
 
+def rounds(name: str) -> bool:
+    return not name.startswith(_EXACT)
+
+
 def _wide(dtype: torch.dtype) -> torch.dtype:
     if dtype.is_complex:
         return torch.complex128
@@ -60,7 +64,7 @@ class Shadow(BodyWatchingMode, Watcher):
         return self
 
     def read(self, tensor: torch.Tensor) -> torch.Tensor:
-        return self._shadow(tensor).clone()
+        return self._shadow(tensor)  # nothing writes to it after the run
 
     def _shadow(self, tensor: torch.Tensor) -> torch.Tensor:
         """The same view of a float64 copy of the tensor's storage, so that views and writes need no more care."""
@@ -80,17 +84,17 @@ class Shadow(BodyWatchingMode, Watcher):
             return op(*args, **kwargs)
         name = op_name(op)
         writes = flat_tensors(written_arguments(op, args, kwargs))
-        rounds = self.noise is not None and not name.startswith(_EXACT)
+        is_noisy = self.noise is not None and rounds(name)
         reads = flat_tensors([args, list(kwargs.values())])
         shadows = {id(tensor): self._shadow(tensor) for tensor in reads}
         random_state = torch.get_rng_state() if is_random(op) else None
         real = finished(op, op(*args, **kwargs))
         results = flat_tensors(real)
-        rounds = rounds and any(each.is_floating_point() for each in results)
+        is_noisy = is_noisy and any(each.is_floating_point() for each in results)
 
         def widen(value: Any) -> Any:
             if isinstance(value, torch.Tensor):
-                noisy = rounds and not any(value is each for each in writes)
+                noisy = is_noisy and not any(value is each for each in writes)
                 return self._jitter(shadows[id(value)], value.dtype) if noisy else shadows[id(value)]
             if type(value) in (list, tuple):
                 return type(value)(map(widen, value))
@@ -112,8 +116,8 @@ class Shadow(BodyWatchingMode, Watcher):
             if tensor.shape != value.shape:
                 self.diverged |= "attention" not in name and "norm" not in name  # their extra results vary by dtype
                 continue
-            if rounds:
-                value = self._jitter(value, tensor.dtype, _absolute_scale(name, [shadows[id(x)] for x in reads]))
+            if is_noisy:
+                value = self._jitter(value, tensor.dtype, absolute_scale(name, [shadows[id(x)] for x in reads]))
             with contextlib.suppress(RuntimeError):  # a result whose elements overlap
                 self._shadow(tensor).copy_(value)
         return real
@@ -128,12 +132,12 @@ class Shadow(BodyWatchingMode, Watcher):
         return value + noise.mul_(2).sub_(1).mul_(info.eps).mul_(size)  # in place, for the sake of large weights
 
 
-def _absolute_scale(name: str, operands: list[torch.Tensor]) -> float:
+def absolute_scale(name: str, operands: list[torch.Tensor]) -> float:
     if not name.startswith(_ABSOLUTE) and "norm" not in name:
         return 0.0
     if "backward" not in name or not operands[0].numel():
         return 1.0
-    return float(operands[0].abs().nan_to_num(0, 0, 0).max())  # the incoming gradient scales it
+    return float(operands[0].abs().nan_to_num_(0, 0, 0).max())  # the incoming gradient scales it
 
 
 @contextlib.contextmanager
@@ -188,7 +192,7 @@ class Bound:
             if not isinstance(eager, torch.Tensor | float):
                 continue
             eager = as_float64(eager)
-            value = as_float64(values[name]) if values.get(name) is not None else eager
+            value = as_float64(values.pop(name)) if values.get(name) is not None else eager
             if value.shape != eager.shape:
                 value, self.diverged = eager, True
             if first:

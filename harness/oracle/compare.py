@@ -1,5 +1,6 @@
 """Comparing results at each depth: the oracle behind values, gradients, effects and repeat."""
 
+import itertools
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
@@ -9,6 +10,7 @@ from harness.core.findings import Finding, Judged, Skipped, WrongValue
 from harness.core.names import Depth, Manner
 from harness.core.recipe import Probe, reference_to
 from harness.core.traits import Trait
+from harness.oracle import shaken
 from harness.oracle.bound import SLACK, Bound
 from harness.oracle.draws import depending_on_draws
 from harness.oracle.first_wrong import traits_of_first_not_finite
@@ -16,7 +18,7 @@ from harness.oracle.numbers import Difference, difference
 from harness.oracle.zeros import other_sign_of_zero, with_defined_signs
 from harness.repro.probes import assert_close, assert_same, assert_same_afterwards, assert_same_structure
 from harness.run.calls import Leaves, Result
-from harness.run.observation import EagerCall, Observation
+from harness.run.observation import Observation
 from harness.run.same import identical
 
 _DRAWN = Skipped(
@@ -39,10 +41,37 @@ def kinds_about(subject: str) -> dict[str, str]:
     }
 
 
-def bound_of(call: EagerCall) -> Bound:
-    if "bound" not in call.memo:
-        call.memo["bound"] = Bound(call.rerun, call.result.values())
-    return call.memo["bound"]
+class _Yardstick:
+    """How far one call's results may lie from eager's. For a large case the cheaper test comes first."""
+
+    def __init__(self, observed: Observation, call: int) -> None:
+        eager = observed.eager[call]
+        values = eager.result.values()
+        self._whole = self._for_the_rest = Bound(eager.rerun, values)
+        self._settled: list[tuple[str, Any]] = []
+        if observed.is_large:
+            results = [run.results[call] for run in observed.runs.values() if call < len(run.results)]
+            distinct = {id(got): (name, got) for each in results for name, got in each.values().items()}
+            differing = [
+                (name, got) for name, got in distinct.values() if name in values and not identical(values[name], got)
+            ]
+            done = shaken.settled(eager.rerun, values, differing)
+            self._settled = list(itertools.compress(differing, done))
+            rest = {name: values[name] for (name, _), is_done in zip(differing, done) if not is_done}
+            self._for_the_rest = Bound(eager.rerun, rest)
+
+    def settles(self, name: str, got: Any) -> bool:
+        return any(name == each and got is value for each, value in self._settled)
+
+    def bound_for(self, name: str) -> Bound:
+        return self._for_the_rest if name in self._for_the_rest.eager else self._whole
+
+
+def _yardstick_of(observed: Observation, call: int) -> _Yardstick:
+    memo = observed.eager[call].memo
+    if "yardstick" not in memo:
+        memo["yardstick"] = _Yardstick(observed, call)
+    return memo["yardstick"]
 
 
 def baselines(observed: Observation, call: int = 0) -> Iterator[tuple[Depth, Result, Result]]:
@@ -109,10 +138,13 @@ def _compare_one(
             return Skipped(check, "not applied to a backward from one output, where the others' zeros meet infinity.")
         if depth == Depth.TRACE and _explained_by_tracing(observed, name, expected, got):
             return None
-        bound = None if bit_for_bit else bound_of(observed.eager[call])
-        found = difference(name, expected, got, bound)
-        if found and bound and bound.diverged and found.index is not None:
-            return Skipped(check, f"not applied at depth {depth}, because rounding decides a shape or a branch.")
+        if bit_for_bit:
+            found = difference(name, expected, got, None)
+        elif not (yardstick := _yardstick_of(observed, call)).settles(name, got):
+            bound = yardstick.bound_for(name)
+            found = difference(name, expected, got, bound)
+            if found and bound.diverged and found.index is not None:
+                return Skipped(check, f"not applied at depth {depth}, because rounding decides a shape or a branch.")
     if not found and (zero := other_sign_of_zero(expected, got)):
         defined = bit_for_bit or (call == 0 and name in with_defined_signs(observed.logged[0]))
         found = zero if defined else None

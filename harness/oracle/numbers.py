@@ -30,12 +30,11 @@ def difference(name: str, expected: Any, got: Any, bound: Bound | None) -> Diffe
         return Difference(kind, "has another type or shape", _form(expected), _form(got))
     if not isinstance(expected, torch.Tensor | float):
         return Difference("number", "differs", repr(expected), repr(got))
-    actual = as_float64(got)
     if bound is None or bound.eager.get(name) is None:
-        return _elements_outside(actual, as_float64(expected), None)
-    if _within_rounding(bound.eager[name], got):
+        return _elements_outside(as_float64(got), as_float64(expected), None)
+    if within_rounding(bound.eager[name], got):
         return None
-    found = None
+    actual, found = as_float64(got), None
     for samples in SAMPLES:
         exact, allowed = bound.allowed(name, samples)
         if exact.shape != actual.shape:
@@ -79,7 +78,7 @@ def _elements_outside(actual: torch.Tensor, exact: torch.Tensor, allowed: torch.
     )
 
 
-def _within_rounding(eager: Any, got: Any) -> bool:
+def within_rounding(eager: Any, got: Any) -> bool:
     """A cheap first test that spares most results the float64 runs."""
     if not isinstance(got, torch.Tensor) or not got.is_floating_point() or _form(eager) != _form(got):
         return False

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 from harness.core.graphs import Graph
 from harness.oracle.pairing import Pairing
+from harness.run.eager import SUM_OF_GRADIENTS, EagerOp
+from harness.run.observation import Observation
 
 
 def name_sources(pairing: Pairing, graphs: Sequence[Graph]) -> None:
@@ -19,3 +21,17 @@ def name_sources(pairing: Pairing, graphs: Sequence[Graph]) -> None:
         if source:
             op = graphs[ran.graph].ops[ran.nodes[-1]]
             op.line, op.module = source.line, source.module
+            op.sums_gradients = source.origin == SUM_OF_GRADIENTS
+
+
+def untraced_ops(observed: Observation) -> list[EagerOp]:
+    """Those whose line left no trace in any graph: Dynamo gave up on it and ran it in eager."""
+    if not observed.graph_breaks and observed.graphs:
+        return []
+    results = {bits for ran in observed.traced.log.ops for bits in ran.key.results}
+    if observed.graphs and not results:
+        return []
+    forward = [op for op in observed.eager_log.ops if not op.backward and not op.view]
+    traced_lines = {op.line for op in forward if results.intersection(op.key.results)}
+    traced_lines |= {line for graph in observed.graphs for line in graph.lines}
+    return [op for op in forward if op.live and op.key.inputs and op.line not in traced_lines]

@@ -1,16 +1,18 @@
 """Cutting annotated nodes out of a graph, each region into one `call_module`."""
 
 import contextlib
+import functools
 import gc
 import itertools
 import operator
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch.fx import Graph, GraphModule, Node
 
 from harness.reference import internals
+from harness.reference.calls import Call, calls_in
 from harness.reference.memory import Memory
 from harness.reference.ordering import predecessors
 from harness.reference.partition import Region, in_running_order, partition
@@ -19,16 +21,31 @@ from harness.reference.symbols import SymbolSources
 Labeller = Callable[[Node], Hashable | None]
 
 
-def cut_by_annotation(gm: GraphModule, key: str) -> GraphModule:
+class _Label(NamedTuple):
+    value: Hashable
+    call: Call | None
+
+
+def _call_of(label: Hashable | None) -> Call:
+    return label.call if isinstance(label, _Label) and label.call else Call([], [])
+
+
+def cut_by_annotation(gm: GraphModule, key: str, per_call: bool = False) -> GraphModule:
     """Turn the nodes that carry each value of `key` into a `call_module`, in place.
 
     It takes Dynamo's graphs and AOTAutograd's. Each new node has the annotation in `meta["custom"]`, and
     returns a tuple. Nodes with equal values share a module wherever no path forces them apart.
+
+    With `per_call`, each call of what `scope` marks gets a module of its own. That takes the call's arguments first
+    and in order, then the parameters and whatever else it reads. The call's results come first among its own.
     """
+    calls_by_graph = functools.cache(lambda graph: calls_in(graph.owning_module, key))
 
     def label_of(node: Node) -> Hashable | None:
         found = internals.annotations(node)
-        return (frozen(found[key]),) if key in found else None
+        if key not in found:
+            return None
+        return _Label(frozen(found[key]), calls_by_graph(node.graph).get(node) if per_call else None)
 
     for _, node in cut(gm, label_of):
         owner = node.graph.owning_module
@@ -56,6 +73,9 @@ def cut(
     """Returns each region's label and its `call_module` node, those in the bodies of higher-order ops included."""
     calls = _cut_bodies(gm, label_of, block_of)
     before = predecessors(gm)
+    for node in before:  # a call gets even the arguments that it does not read
+        arguments = _call_of(label_of(node)).arguments
+        before[node] += [each for each in arguments if isinstance(each, Node) and each in before]
     options = {"may_join": Memory(list(gm.graph.nodes)).allows} if spare_memory else {}
     regions = partition(before, label_of, block_of, **options)
     if regions:
@@ -148,14 +168,17 @@ class _Rebuild:
     def _call(self, region: Region, number: int) -> Node:
         members, body = set(region.nodes), Graph()
         read = dict.fromkeys(each for node in region.nodes for each in node.all_input_nodes if each not in members)
-        inputs = [each for each in read if each.op != "get_attr" or not _stays_inside(self.gm, each)]
-        arguments = [self.new.get(each) or self._copy(each) for each in inputs]
-        arguments += self.symbols.missing_for(arguments)
+        scoped = _call_of(region.label)
+        others = [each for each in read if each.op != "get_attr" or not _stays_inside(self.gm, each)]
+        inputs = [*scoped.arguments, *(each for each in others if each not in scoped.arguments)]
+        arguments = [self.new.get(each) or self._copy(each) if isinstance(each, Node) else each for each in inputs]
+        arguments += self.symbols.missing_for([each for each in arguments if isinstance(each, Node)])
         placeholders = [_placeholder(body, each) for each in arguments]
         inside = dict(zip(inputs, placeholders))
         for node in (*(each for each in read if each not in inside), *region.nodes):
             inside[node] = body.node_copy(node, inside.__getitem__)
-        outputs = [node for node in region.nodes if node.users.keys() - members]
+        outputs = [node for node in scoped.results if node in members]
+        outputs += [node for node in region.nodes if node.users.keys() - members and node not in scoped.results]
         outputs += self.symbols.hidden_in(region.nodes, outputs)
         body.output(tuple(inside[node] for node in outputs))
         call = self.graph.call_module(_attach(self.gm, "region", _module(self.gm, body), number), tuple(arguments))
@@ -174,9 +197,9 @@ def _stays_inside(gm: GraphModule, node: Node) -> bool:
     return not isinstance(internals.attribute(gm, node.target), torch.Tensor) or "val" not in node.meta
 
 
-def _placeholder(body: Graph, like: Node) -> Node:
-    node = body.placeholder(like.name)
-    node.target, node.meta = node.name, _value_meta(like)
+def _placeholder(body: Graph, like: Any) -> Node:
+    node = body.placeholder(like.name if isinstance(like, Node) else "constant")
+    node.target, node.meta = node.name, _value_meta(like) if isinstance(like, Node) else {}
     return node
 
 

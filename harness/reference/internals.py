@@ -1,5 +1,6 @@
 """The private torch names that this package uses."""
 
+import contextlib
 import functools
 import operator
 from collections.abc import Callable, Mapping
@@ -8,7 +9,10 @@ from typing import Any, TypeVar
 import torch
 import torch._functorch.config
 import torch._inductor.config
+from torch._dynamo import variables
 from torch._dynamo.backends.common import aot_autograd
+from torch._dynamo.comptime import comptime
+from torch._dynamo.symbolic_convert import InstructionTranslator
 from torch._functorch.compile_utils import fx_graph_cse
 from torch._functorch.partitioners import default_partition, min_cut_rematerialization_partition
 from torch._guards import TracingContext, detect_fake_mode, tracing
@@ -18,7 +22,7 @@ from torch.fx import GraphModule, Node
 from torch.fx._lazy_graph_module import _LazyGraphModule as LazyGraphModule
 from torch.fx.graph import _BoxedCodeGen
 
-__all__ = ["LazyGraphModule", "aot_autograd", "default_partition", "fx_graph_cse"]
+__all__ = ["LazyGraphModule", "aot_autograd", "comptime", "default_partition", "fx_graph_cse"]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -148,3 +152,61 @@ def never_a_frame_of_its_own(function: Function) -> Function:
 @never_a_frame_of_its_own
 def dynamo_is_watching() -> bool:
     return torch._C._dynamo.eval_frame.get_eval_frame_callback() is not None
+
+
+class TracedFrame:
+    """The variables of a function that Dynamo is tracing. Reading them adds no input and no guard."""
+
+    def __init__(self, context: Any) -> None:
+        self._translator = context._i_will_not_complain_if_bc_breaks_InstructionTranslator()
+        self.graph = context.graph()
+        self.notes = vars(self._translator).setdefault("scope_notes", {})
+
+    def leaves(self, name: str) -> list[Any]:
+        return self._leaves(self._translator.symbolic_locals.get(name))
+
+    def keywords(self, name: str) -> dict[str, list[Any]]:
+        items = getattr(self._realized(self._translator.symbolic_locals.get(name)), "items", {})
+        return {key.vt.as_python_constant(): self._leaves(value) for key, value in items.items()}
+
+    def function(self, name: str) -> Any:
+        return getattr(self._realized(self._translator.symbolic_locals.get(name)), "fn", None)
+
+    def _leaves(self, variable: Any) -> list[Any]:
+        variable = self._realized(variable)
+        if isinstance(variable, variables.BaseListVariable):
+            return [leaf for each in variable.items for leaf in self._leaves(each)]
+        if isinstance(variable, variables.ConstDictVariable):
+            return [leaf for each in variable.items.values() for leaf in self._leaves(each)]
+        if isinstance(variable, variables.TensorVariable | variables.SymNodeVariable):
+            proxy = variable.as_proxy()
+            # In the body of a higher-order op, an outer value has a placeholder of its own.
+            return [self._translator.output.current_tracer.lifted_freevars.get(proxy, proxy).node]
+        if isinstance(variable, variables.ConstantVariable):
+            return [variable.value if isinstance(variable.value, int | float | str | torch.dtype) else None]
+        return [] if isinstance(getattr(variable, "value", None), torch.nn.Module) else [None]
+
+    @staticmethod
+    def _realized(variable: Any) -> Any:
+        """None if the traced code never looked at it."""
+        return variable.realize() if variable is not None and variable.is_realized() else None
+
+
+def dynamo_nodes_behind(gm: GraphModule) -> dict[Node, Node]:
+    """In Dynamo's graph each node stands for itself. AOTAutograd's forward is traced from one that is still at hand."""
+    inputs = gm.graph.find_nodes(op="placeholder")
+    if not any("desc" in node.meta for node in inputs):
+        return {node: node for node in gm.graph.nodes}
+    found = {}
+    with contextlib.suppress(AttributeError):  # no frame is being compiled
+        graph = InstructionTranslator.current_tx().output.graph
+        by_name = {node.name: node for node in graph.nodes}
+        their_inputs = graph.find_nodes(op="placeholder")
+        for node in gm.graph.nodes:
+            if type(node.meta.get("desc")).__name__ == "PlainAOTInput" and node.op == "placeholder":
+                found[node] = their_inputs[node.meta["desc"].idx]
+            elif node.meta.get("partitioner_tag") != "is_backward":
+                for source in node.meta.get("from_node", ()):
+                    if source.name in by_name:
+                        found[node] = by_name[source.name]
+    return found

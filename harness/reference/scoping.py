@@ -11,6 +11,7 @@ import torch
 from torch.fx.traceback import annotate
 
 from harness.reference import internals
+from harness.reference.calls import note_the_end, note_the_start
 from harness.reference.carrier import carried, compilable
 
 Annotation = Mapping[str, Any] | Callable[[str], Mapping[str, Any]]
@@ -153,8 +154,11 @@ def _call(marks: dict[str, Any], function: Callable[..., Any], args: Any, kwargs
         function = compilable(function)
         with carried(marks):
             return function(*args, **kwargs)
+    internals.comptime(note_the_start)
     with annotate(marks):
-        return function(*args, **kwargs)
+        result = function(*args, **kwargs)
+    internals.comptime(note_the_end)
+    return result
 
 
 def _scoped(function: Callable[..., Any], marks: dict[str, Any]) -> Callable[..., Any]:

@@ -14,7 +14,7 @@ def finding_json(finding: Finding) -> dict[str, Any]:
     return {key: getattr(finding, key) for key in (*keys, "culprit")}
 
 
-def check_json(verdicts: list[tuple[str, Verdict]]) -> dict[str, Any]:
+def check_json(verdicts: list[tuple[str, Verdict]], errors: dict[str, str] | None = None) -> dict[str, Any]:
     return {
         "format": FORMAT,
         "torch": verdicts[0][1].torch_version,
@@ -23,7 +23,12 @@ def check_json(verdicts: list[tuple[str, Verdict]]) -> dict[str, Any]:
         "coverage": coverage_of(*(verdict.coverage for _, verdict in verdicts)),
         "findings": [{"case": name, **finding_json(each)} for name, verdict in verdicts for each in verdict.findings],
         "cases": [_case_json(name, verdict) for name, verdict in verdicts],
+        "errors": errors_json(errors or {}),
     }
+
+
+def errors_json(errors: dict[str, str]) -> list[dict[str, str]]:
+    return [{"case": name, "message": message} for name, message in errors.items()]
 
 
 def _case_json(name: str, verdict: Verdict) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """One self-contained HTML page for a check or a campaign."""
 
+import functools
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,10 +9,12 @@ import jinja2
 from markupsafe import Markup
 
 from harness.core.campaigns import Group, Progress
+from harness.core.changes import Compared
 from harness.core.findings import Finding, Verdict
 from harness.core.text import plural
 from harness.report.drawing import draw
-from harness.report.printout import shape_of, titles
+from harness.report.modules import Module, module_tree
+from harness.report.printout import summary, titles
 from harness.report.terminal import coverage_text, regions_text
 
 _templates = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True)
@@ -25,9 +28,16 @@ class Section:
     source: str = ""
     facts: str = ""
     notes: list[str] = field(default_factory=list)
+    change: str = ""  # between two versions of torch
+
+    @functools.cached_property
+    def modules(self) -> Module:
+        return module_tree(self.verdict)
 
     @property
     def status(self) -> str:
+        if self.change:
+            return self.change
         if self.findings:
             return "known" if self.findings[0].known else "new"
         return "holds" if self.verdict.holds else "not judged"
@@ -42,11 +52,13 @@ class Section:
         for number, (title, graph) in enumerate(zip(titles(self.verdict.graphs), self.verdict.graphs)):
             svg = draw(graph, {index for each in self.findings for at, index in each.ops if at == number})
             caption = f"{title}: {plural(len(graph.regions), 'region')}"
-            figures.append((caption, Markup(svg) if svg else f"Too large to draw: {shape_of(graph)}"))
+            figures.append((caption, Markup(svg) if svg else f"Too large to draw: {len(graph.ops):,} nodes."))
         return figures
 
 
-def check_page(cases: list[tuple[str, str, Verdict]], fragment: bool = False) -> str:
+def check_page(
+    cases: list[tuple[str, str, Verdict]], fragment: bool = False, errors: dict[str, str] | None = None
+) -> str:
     """Each case is a name, its source and its verdict. A fragment is for a notebook."""
     sections = [Section(name, v, v.findings, source, coverage_text(v.coverage), v.notes) for name, source, v in cases]
     facts = [
@@ -54,7 +66,23 @@ def check_page(cases: list[tuple[str, str, Verdict]], fragment: bool = False) ->
         plural(sum(v.count() for *_, v in cases), "region"),
         f"torch {cases[0][2].torch_version}",
     ]
-    return _render(sections=sections, facts=facts, fragment=fragment)
+    return _render(sections=sections, facts=facts, fragment=fragment, errors=errors)
+
+
+def diff_page(totals: str, cases: list[Compared], errors: dict[str, str]) -> str:
+    """What broke is drawn as the new torch has it, and what is gone as the old one had it."""
+    sections = []
+    for case in cases:
+        regions = [f"old: {summary(case.old)}", f"new: {summary(case.new)}"] if case.moved else []
+        changes = [("broke", case.new, case.broke), ("hidden", case.old, case.hidden), ("fixed", case.old, case.fixed)]
+        changes = [each for each in changes if each[2]]
+        if case.moved and not changes:
+            changes = [("moved", case.new, case.new.findings)]
+        for change, verdict, findings in changes:
+            facts = f"{change}, shown on torch {verdict.torch_version}"
+            sections.append(Section(case.name, verdict, findings, case.job.source, facts, regions, change))
+    sections.sort(key=lambda each: each.change != "broke")
+    return _render(sections=sections, facts=[totals], errors=errors, nothing="Nothing changed.")
 
 
 def campaign_page(progress: Progress, groups: list[Group]) -> str:

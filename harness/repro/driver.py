@@ -160,6 +160,8 @@ class Driver:
                 wrapped = f"{self._running(wrapper)}({wrapped})"
         if self.recipe.writes_state:
             wrapped = f"{self._running('restoring')}({wrapped}, state)"
+        if self.recipe.shortened:
+            wrapped = f"{self._running('shortening')}({wrapped}, {', '.join(map(str, self.recipe.shortened))})"
         if self.recipe.grown_seed is not None and self.probe.arguments.get("calls", 1) > 1:
             wrapped = f"{self._running('growing')}({wrapped}, seed={self.recipe.grown_seed})"
         if self.probe.same_inputs:

@@ -148,3 +148,19 @@ def grown(inputs: Any) -> Any:
 
 def growing(draw_inputs: MakeInputs, seed: int) -> MakeInputs:
     return lambda: grown(draw_inputs()) if torch.initial_seed() == seed else draw_inputs()
+
+
+def shortening(draw_inputs: MakeInputs, size: int, length: int) -> MakeInputs:
+    """Wherever an input has this size, only the first `length` are kept."""
+
+    def shorten(tensor: torch.Tensor) -> torch.Tensor:
+        if size not in tensor.shape:
+            return tensor
+        shorter = tensor.detach()[tuple(slice(length if each == size else None) for each in tensor.shape)]
+        return (shorter.contiguous() if tensor.is_contiguous() else shorter).requires_grad_(tensor.requires_grad)
+
+    def draw() -> Any:
+        inputs = draw_inputs()
+        return with_tensors(inputs, [shorten(tensor) for tensor in tensors_in(inputs)])
+
+    return draw

@@ -17,6 +17,7 @@ from harness.repro.running import (
     backward_twice,
     can_have_a_gradient,
     grown,
+    shortening,
 )
 from harness.repro.subclasses import joined, parts_of, wrapped_tangents_for
 from harness.repro.trees import named_tensors, walk
@@ -114,6 +115,8 @@ def draw_inputs(case: Case, trial: Trial) -> Inputs:
         raise
     except (Exception, SystemExit) as error:
         raise UsageError(f"make_inputs() raised {describe(error)}{user_line(error)}") from None
+    if case.shortened:
+        inputs = shortening(lambda: inputs, *case.shortened)()
     return grown(inputs) if trial.grow else inputs
 
 

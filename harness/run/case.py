@@ -44,10 +44,12 @@ class Case:
     partitioner: Callable[..., Any]
     ways: tuple[Way, ...] = tuple(Way)
     threads: int | None = None
+    shortened: tuple[int, int] | None = None  # a size of the inputs, and what it is cut to
     namespace: dict[str, Any] = field(default_factory=dict)  # a case file's globals
     tracer: Callable[..., Any] | None = None  # the user's own, as the entry point
     graph: torch.fx.GraphModule | None = None  # the user's marked graph, which `fn` runs with its marks in force
     state: State = field(default_factory=State)  # found by the first eager run
+    unusual_tensors: set[str] = field(default_factory=set)  # their kinds, as that run meets them
 
     @property
     def entry(self) -> Entry:

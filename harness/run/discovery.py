@@ -38,13 +38,18 @@ _PLAIN_CONTAINERS = (dict, list, collections.deque, collections.OrderedDict, col
 
 
 def discover(
-    fn: Any, inputs: Any, other_inputs: Any, namespace: Mapping[str, Any], call: Callable[[], object]
+    fn: Any,
+    inputs: Any,
+    other_inputs: Any,
+    namespace: Mapping[str, Any],
+    call: Callable[[], object],
+    meet: Callable[[object], None],
 ) -> State:
     """`call` runs `fn` on `inputs`. What `other_inputs` shares with those is not made afresh, so it is state too.
 
-    So are the tensors in `namespace`, a case file's globals.
+    So are the tensors in `namespace`, a case file's globals. `meet` is shown the state and the outputs.
     """
-    watcher = _Watcher()
+    watcher = _Watcher(meet)
     watcher.visit("", getattr(fn, "__self__", fn), ())
     again = {id(each) for each in tensors_in(other_inputs)}
     lasting = {name: each for name, each in named_tensors(inputs, "input").items() if id(each) in again}
@@ -57,6 +62,7 @@ def discover(
     try:
         with watcher.watching(tensors_in(inputs)):
             outputs = call()
+        meet(outputs)
     finally:
         containers = watcher.undo()
     watcher.refuse_a_pending_backward(tensors_in(outputs))
@@ -72,7 +78,8 @@ def discover(
 
 
 class _Watcher:
-    def __init__(self) -> None:
+    def __init__(self, on_state: Callable[[object], None]) -> None:
+        self._on_state = on_state
         # Weak, so that what the call made for itself drops out when it ends.
         self._initial = WeakIdKeyDictionary()
         self.used = WeakIdKeyDictionary()
@@ -110,6 +117,7 @@ class _Watcher:
 
     def remember(self, tensor: torch.Tensor) -> None:
         if tensor not in self._initial and not is_transformed(tensor):
+            self._on_state(tensor)
             self._initial[tensor] = Original.of(tensor)
             if tensor.is_leaf and tensor.requires_grad:
                 self._gradients[tensor], tensor.grad = tensor.grad, None

@@ -1,6 +1,7 @@
 """The eager run's log: each op with the annotations that were in force. All expected marks come from here."""
 
 import contextlib
+import linecache
 import os
 import sys
 import weakref
@@ -65,6 +66,7 @@ class EagerOp:
 class EagerLog(Watcher):
     def __init__(self, module_names: dict[int, str]) -> None:
         self.ops: list[EagerOp] = []
+        self.source_lines: dict[str, str] = {}
         self.config_names: set[str] = set()
         self.foreign_keys: set[str] = set()  # of marks that torch holds open, though this thread did not open them
         self.has_writes = False
@@ -242,7 +244,9 @@ class EagerLog(Watcher):
         while frame and frame.f_code.co_name != "call_eagerly":
             filename = frame.f_code.co_filename
             if is_users(filename):
-                op.line = op.line or f"{os.path.basename(filename)}:{frame.f_lineno}"
+                if not op.line:
+                    op.line = f"{os.path.basename(filename)}:{frame.f_lineno}"
+                    self.source_lines[op.line] = linecache.getline(filename, frame.f_lineno).strip()
             elif filename == torch.fx.traceback.__file__:
                 self.uses.add("annotate_fn")
             elif role := checkpoint_role(frame):

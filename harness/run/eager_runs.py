@@ -11,6 +11,7 @@ import torch
 from harness.core.errors import UsageError, describe, nearest
 from harness.core.findings import Skipped
 from harness.core.names import Manner
+from harness.repro.trees import tensors_in
 from harness.run import calls
 from harness.run.calls import Result, Watcher
 from harness.run.case import Case
@@ -23,6 +24,7 @@ from harness.run.discovery import discover
 from harness.run.eager import EagerLog
 from harness.run.frames import user_line
 from harness.run.heartbeat import beat
+from harness.run.limits import unusual_kinds
 from harness.run.observation import EagerCall, LoggedCall
 from harness.run.ranks import Ranks
 from harness.run.same import first_difference
@@ -85,14 +87,20 @@ class EagerRuns:
 
     def _find_state(self) -> None:
         fn = self.case.fn
+
+        def meet(values: object) -> None:
+            self.case.unusual_tensors.update(unusual_kinds(tensors_in(values)))
+
         with self.eagerly(watched=True):
             other, inputs = calls.draw_inputs(self.case, Trial()), calls.draw_inputs(self.case, Trial())
-            state = discover(fn, inputs, other, self.case.namespace, lambda: fn(*inputs[0], **inputs[1]))
+            meet(inputs)
+            state = discover(fn, inputs, other, self.case.namespace, lambda: fn(*inputs[0], **inputs[1]), meet)
         self.case = replace(self.case, state=state)
 
     def _run_all(self) -> None:
         trial = self._trials[0] if self._trials else Trial()
         first = require_eager(lambda: self.call_eagerly(trial))
+        first.held.clear()
         log, logged = require_eager(lambda: self.log_eagerly(trial))
         self.first_log = log
         self.ranks = Ranks(together=bool(self.case.settings.ranks) or COLLECTIVE in log.eager.uses)
@@ -103,6 +111,7 @@ class EagerRuns:
             again = require_eager(lambda: self.call_eagerly(trial))
             if name := first_difference(first.values(), again.values()):
                 raise UsageError(f"The case differs between two eager runs with the same seed, in {name}.")
+        del logged
         for name in log.eager.config_names - set(known := configs.inductor_config_names()):
             raise UsageError(f"A mark names the unknown Inductor config {name!r}.{nearest(name, known)}")
         for trial in self._trials[1:] if self._trials else self._later_trials():

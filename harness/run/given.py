@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import random
+import threading
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -17,6 +18,9 @@ from harness.repro.trees import children_of, tensors_in
 from harness.run.case import Case, Inputs, make_case
 from harness.run.compat.configs import configured
 from harness.run.compat.dynamo import reset_compiler, uncompiled
+from harness.run.limits import unusual_kinds
+
+_turn = threading.RLock()
 
 
 def case_of(fn: Any, inputs: Inputs, settings: Settings, compiler: Any, tracer: Any = None) -> Case:
@@ -31,7 +35,8 @@ def case_of(fn: Any, inputs: Inputs, settings: Settings, compiler: Any, tracer: 
         # Copied together, so that inputs which share memory still do.
         given = [each for each in tensors_in(inputs) if id(each) not in kept]
         detached = {id(each): each.detach() for each in given}
-        fresh = dict(zip(detached, copy.deepcopy(list(detached.values()))))
+        cloned = {id(each): each.clone() for each in detached.values() if each.layout != torch.strided}
+        fresh = dict(zip(detached, copy.deepcopy(list(detached.values()), cloned)))
         if seed := torch.initial_seed():
             for tensor in fresh.values():
                 _vary(parts_of(tensor)[0], seed)
@@ -39,7 +44,9 @@ def case_of(fn: Any, inputs: Inputs, settings: Settings, compiler: Any, tracer: 
             fresh[id(each)].requires_grad_(each.requires_grad)
         return copy.deepcopy(inputs, {**kept, **fresh})
 
-    return make_case(fn, make_inputs, settings, compiler, tracer)
+    case = make_case(fn, make_inputs, settings, compiler, tracer)
+    case.unusual_tensors.update(unusual_kinds(tensors_in(inputs)))  # copying them may fail already
+    return case
 
 
 def _modules_in(value: Any, parents: tuple[int, ...] = ()) -> Iterator[torch.nn.Module]:
@@ -64,6 +71,13 @@ def _device_of(inputs: Inputs) -> torch.device:
 
 @contextlib.contextmanager
 def undisturbed() -> Iterator[None]:
+    """Torch's compiler, configs and random state belong to the whole process, so threads take turns."""
+    with _turn, _restoring_the_process():
+        yield
+
+
+@contextlib.contextmanager
+def _restoring_the_process() -> Iterator[None]:
     dtype = torch.get_default_dtype()
     python_state, numpy_state = random.getstate(), numpy.random.get_state()
     devices = range(torch.accelerator.device_count())

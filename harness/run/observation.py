@@ -15,6 +15,8 @@ from harness.run.graph_log import RunLog
 from harness.run.targets import Target
 from harness.run.trials import Trial
 
+LARGE_BYTES = 16 << 20  # that are alive at once in eager
+
 
 @dataclass(frozen=True)
 class Failure:
@@ -100,6 +102,11 @@ class Observation:
     @property
     def eager_log(self) -> EagerLog:
         return self.logged[0].eager
+
+    @property
+    def is_large(self) -> bool:
+        """Whether running it costs about as much as compiling it."""
+        return self.eager_log.tracer.peak_bytes >= LARGE_BYTES
 
     @property
     def traced(self) -> Run:

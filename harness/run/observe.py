@@ -13,7 +13,7 @@ from types import MappingProxyType
 import torch
 
 from harness.core import versions
-from harness.core.errors import UsageError, describe
+from harness.core.errors import UsageError, describe, refuse_a_full_disk
 from harness.core.findings import Note, Raised
 from harness.core.names import Depth
 from harness.repro.subclasses import parts_of
@@ -30,6 +30,7 @@ from harness.run.observation import Failure, LoggedCall, Observation, Rewrite, R
 from harness.run.pass_run import PassFailed
 from harness.run.recorder import Recorder
 from harness.run.same import identical
+from harness.run.sharing import share_equal_values
 from harness.run.steps import compiled_step
 from harness.run.targets.pipeline import name_of
 from harness.run.trials import Trial
@@ -103,6 +104,12 @@ class Observer:
             rewrites=tuple(self._rewrites),
         )
 
+    def forget_results(self) -> None:
+        """Torch's caches may hold on to this object long after it has been judged."""
+        self.eager.calls.clear()
+        self.runs.clear()
+        self._rewrites.clear()
+
     def _call_again(self, depth: Depth | None, trial: Trial) -> Result:
         with self.case.environment():
             if depth is None:
@@ -142,6 +149,7 @@ class Observer:
             try:
                 with self._logging(run) if number == 0 and depth != Depth.INDUCTOR else contextlib.nullcontext():
                     run.results.append(calls.call(self.case, self.step, eager.trial))
+                self._keep_less(run.results[-1], number)
             except PassFailed as failed:
                 self._note_failed_compile(run, _failure_to_compile(failed, number))
                 break
@@ -162,6 +170,12 @@ class Observer:
             run.retained_bytes = self._retained_bytes(depth)
         self.recorder.boundary.clear()
         return run
+
+    def _keep_less(self, result: Result, call: int) -> None:
+        earlier = [run.results[call] for run in self.runs.values() if call < len(run.results)]
+        share_equal_values(result, earlier[-1] if earlier else self.eager.calls[call].result)
+        if call == len(self.eager.calls) - 1:
+            result.held.clear()  # no later call could overwrite them
 
     def _all_ranks_can_run(self, run: Run) -> bool:
         """If one could not, the others would wait for it, and a hang would hide the cause."""
@@ -213,6 +227,7 @@ def _failure_to_compile(failed: PassFailed, call: int) -> Failure:
 
 
 def _failure(error: BaseException, call: int, compiling: bool) -> Failure:
+    refuse_a_full_disk(str(error))
     frames = traceback.extract_tb(error.__traceback__)
     ours = str(Path(__file__).parents[1] / "run"), str(Path(__file__).parents[1] / "repro")
     theirs = [frame for frame in frames if not frame.filename.startswith(ours)]

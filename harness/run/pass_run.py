@@ -1,6 +1,7 @@
 """Watching one call of a pass from outside: its calls of Inductor, the configs, and the graph that comes back."""
 
 import contextlib
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -14,7 +15,7 @@ from harness.run.case import Case
 from harness.run.compat.configs import Configs, inductor_config
 from harness.run.compat.dynamo import is_restart
 from harness.run.compat.fx import graph_module_in
-from harness.run.compat.inductor import while_lowering
+from harness.run.compat.inductor import keeping_generated_code, while_lowering
 from harness.run.compat.ops import op_name
 from harness.run.heartbeat import beat
 from harness.run.marks import canonical
@@ -96,7 +97,7 @@ class PassRun:
                 compiling.append(gm)
                 configs = Configs()
                 try:
-                    with _noting_lowering(region):
+                    with _noting_lowering(region), keeping_generated_code(functools.partial(setattr, region, "code")):
                         compiled = inductor(gm, example_inputs, *args, **kwargs)
                 finally:
                     note_config_changes(graph, configs, by_inductor=True)

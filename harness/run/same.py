@@ -11,11 +11,17 @@ def identical(first: Any, second: Any) -> bool:
     """All NaNs count as one value, and so do both zeros."""
     if not (isinstance(first, torch.Tensor) and isinstance(second, torch.Tensor)):
         return type(first) is type(second) and bool(first == second or (first != first and second != second))
+    if first is second:
+        return True
     first, second = joined(parts_of(first)), joined(parts_of(second))
     if (first.dtype, first.shape, first.device) != (second.dtype, second.shape, second.device):
         return False
     first, second = first.to_dense(), second.to_dense()
-    return torch.equal(first, second) or bool(((first == second) | (first.isnan() & second.isnan())).all())
+    if first.dtype == torch.complex32:  # which torch cannot compare
+        first, second = first.cfloat(), second.cfloat()
+    if torch.equal(first, second):
+        return True
+    return bool(first.isnan().any()) and bool(((first == second) | (first.isnan() & second.isnan())).all())
 
 
 def first_difference(first: dict[str, Any], second: dict[str, Any]) -> str | None:

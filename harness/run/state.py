@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from harness.repro.trees import named_tensors
+from harness.run.compat.dynamo import undo_compiling_in_place
 from harness.run.compat.tensors import set_version, tables_of, version_of
 from harness.run.same import identical
 
@@ -108,6 +109,7 @@ class State:
         snapshots = [Snapshot(name, container) for name, container in self.containers.items()]
         for prefix, root in self.modules.items():
             snapshots += snapshots_of(root, prefix)
+            undo_compiling_in_place(root)  # or its own compiler would run, and not the one under test
         for tensor, _ in gradients:
             tensor.grad = None
         try:

@@ -10,6 +10,7 @@ from harness.run.observation import Observation
 from harness.run.trials import Trial
 
 _LEAST_FOR_THREADS = 1024  # elements; Inductor gives a smaller loop to one thread
+_LONG, _SHORT = 1024, 131  # rows or tokens; the short size is one that a model is unlikely to have
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class OtherWay:
     trials: list[Trial]
     threads: int | None = None
     config: dict[str, Any] = field(default_factory=dict)
+    shortened: tuple[int, int] | None = None  # a long size of the inputs, and what it is cut to
 
     def __str__(self) -> str:
         words = [str(trial) for trial in self.trials if str(trial)]
@@ -27,19 +29,31 @@ def other_ways(plain: Observation, ways: tuple[Way, ...]) -> dict[Way, OtherWay]
     """Those that can differ from the plain run."""
     found = {}
     training, entry = bool(plain.eager[0].result.differentiable), plain.entry
+    shortened = _shortened(plain)
     if Way.AGAIN in ways:
         twice = training and not entry.whole_step
         trials = [Trial(manner=Manner.BACKWARD_TWICE if twice else Manner.PLAIN)]
         if entry.guards_sizes and not plain.settings.dynamic and not plain.sizes_vary:
             trials.append(Trial(1, grow=True))
         if twice or len(trials) > 1:
-            found[Way.AGAIN] = OtherWay(trials, config=_for_a_second_backward(plain))
+            found[Way.AGAIN] = OtherWay(trials, config=_for_a_second_backward(plain), shortened=shortened)
     if Way.WITHOUT_GRADIENTS in ways and entry.guards_sizes and not plain.own_backward:
         manners = [Manner.NO_GRAD, Manner.INFERENCE_MODE] if training else [Manner.INFERENCE_MODE]
-        found[Way.WITHOUT_GRADIENTS] = OtherWay([Trial(seed, manner=each) for seed, each in enumerate(manners)])
+        trials = [Trial(seed, manner=each) for seed, each in enumerate(manners)]
+        found[Way.WITHOUT_GRADIENTS] = OtherWay(trials, shortened=shortened)
     if Way.TWO_THREADS in ways and _has_parallel_kernels(plain) and torch.get_num_threads() == 1:
         found[Way.TWO_THREADS] = OtherWay([Trial()], threads=2)
     return found
+
+
+def _shortened(plain: Observation) -> tuple[int, int] | None:
+    """A second backward, a recompile and another grad mode are as telling on a few rows as on many."""
+    if not plain.is_large or plain.sizes_vary or plain.ranks > 1 or not plain.entry.guards_sizes:
+        return None
+    inputs = [each for name, each in plain.eager[0].result.written.items() if name.startswith("input")]
+    # The last size of an activation is the model's width.
+    sizes = [size for each in inputs for size in (each.shape[:-1] if each.is_floating_point() else each.shape)]
+    return (max(sizes), _SHORT) if max(sizes, default=0) >= _LONG else None
 
 
 def _has_parallel_kernels(plain: Observation) -> bool:

@@ -1,6 +1,7 @@
 """Running cases in a worker process, where a crash, a hang or runaway memory is a finding."""
 
 import contextlib
+import fcntl
 import os
 import shutil
 import signal
@@ -72,7 +73,13 @@ class Sandbox:
         self.deadline = float("inf")  # on the monotonic clock
         self.peak_bytes = 0
         self._on_cpu = device in (None, "cpu")
-        self._folder = Path(tempfile.mkdtemp(prefix="regional-harness-"))
+        try:
+            self._folder = Path(tempfile.mkdtemp(prefix="regional-harness-"))
+            self._printed = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115  # it outlives a cleaner
+        except OSError as error:
+            raise UsageError(f"Cannot use the temporary folder: {error.strerror}. Set TMPDIR to another.") from None
+        fcntl.fcntl(self._printed, fcntl.F_SETFL, os.O_APPEND)
+        self._listener: Callable[[str, float], None] | None = None
         self._line: Connection | None = None
         self._version = ""
         self._pid = 0
@@ -89,13 +96,13 @@ class Sandbox:
         packages = [dacite.__file__, str(Path(__file__).parents[1] / "__init__.py")]
         command = [python or sys.executable, "-c", _BOOTSTRAP, str(theirs.fileno()), *packages, *paths]
         self._control = Connection(ours.detach())
-        with theirs, open(self._folder / "output", "ab") as output:
+        with theirs:
             try:
                 self._server = subprocess.Popen(
                     command,
                     stdin=subprocess.DEVNULL,
-                    stdout=2 if verbose else output,
-                    stderr=2 if verbose else output,
+                    stdout=2 if verbose else self._printed,
+                    stderr=2 if verbose else self._printed,
                     pass_fds=[theirs.fileno()],
                     env=environment,
                     start_new_session=True,
@@ -119,6 +126,7 @@ class Sandbox:
             _end(self._server.pid)
         self._server.wait()
         self._control.close()
+        self._printed.close()
         shutil.rmtree(self._folder, ignore_errors=True)
 
     @property
@@ -129,6 +137,15 @@ class Sandbox:
                 raise UsageError(answer)
             (self._version,) = answer
         return self._version
+
+    @contextlib.contextmanager
+    def telling(self, listener: Callable[[str, float], None]) -> Iterator[None]:
+        """It gets the worker's heartbeats."""
+        self._listener = listener
+        try:
+            yield
+        finally:
+            self._listener = None
 
     def examine(self, job: Job) -> Verdict:
         """Run one case on torch's own path. The worker is kept for the next."""
@@ -189,7 +206,7 @@ class Sandbox:
     def _start(self, depth: Depth) -> None:
         self.restart()
         assert self.torch_version
-        os.truncate(self._folder / "output", 0)
+        self._printed.truncate(0)
         ours, theirs = socket.socketpair()
         with ours, theirs, socket.socket(fileno=os.dup(self._control.fileno())) as channel:
             self._control.send((depth if self._on_cpu else "", str(self._folder / "cache")))
@@ -197,6 +214,9 @@ class Sandbox:
             self._pid = self._from_server()
             self._line = Connection(ours.detach())
             self._depth = max(depth, self._depth)
+        needed = psutil.Process(self._server.pid).memory_info().rss >> 20
+        if needed > self.limits.megabytes:
+            raise UsageError(f"Torch alone takes {needed} MB, and --memory allows {self.limits.megabytes}. Raise it.")
 
     def _stop(self) -> int | None:
         if self._line is None:
@@ -245,6 +265,8 @@ class Sandbox:
             heard = time.monotonic()
             if kind == "beat":
                 activity, patience = content
+                if self._listener:
+                    self._listener(activity, patience)
             elif kind == "item":
                 yield content[0]
                 activity, patience = "loading the case", 20.0
@@ -264,13 +286,17 @@ class Sandbox:
         return Died(kind, how, activity, self._output())
 
     def _output(self) -> str:
-        with open(self._folder / "output", "rb") as file:
-            file.seek(max(0, file.seek(0, os.SEEK_END) - 20_000))
-            text = file.read().decode(errors="replace")
+        size = os.fstat(self._printed.fileno()).st_size
+        text = os.pread(self._printed.fileno(), 20_000, max(0, size - 20_000)).decode(errors="replace")
         start = max(text.rfind("Fatal Python error"), text.rfind("(most recent call first)") - 40, 0)
         return text[start:][:2000]
 
     def _verdict_on(self, job: Job, death: Died) -> Verdict | UsageError:
+        if death.kind == "memory" and (death.activity.startswith("eager") or self._runs_alone(job)):
+            return UsageError(
+                f"The harness {death.how} on this case, during {death.activity}. "
+                "It holds the results of several runs at once, so raise --memory."
+            )
         if death.activity.startswith("eager"):
             return UsageError(f"The case {death.how} while it ran in eager.")
         if death.activity.startswith("loading the case"):
@@ -282,6 +308,12 @@ class Sandbox:
         if isinstance(verdict, Verdict):
             verdict.findings.append(self._finding_on(death, verdict.settings.depth))
         return verdict
+
+    def _runs_alone(self, job: Job) -> bool:
+        try:
+            return list(self.run(f"{_WORKER}:runs_alone", job)) == [True]
+        except Died:
+            return False
 
     def _finding_on(self, death: Died, depth: Depth) -> Finding:
         patience = 10 if depth == Depth.INDUCTOR else 1

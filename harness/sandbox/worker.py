@@ -120,7 +120,8 @@ def _work(line: Connection, cache: str) -> None:
             name, arguments = line.recv()
             for item in pkgutil.resolve_name(name)(*arguments):
                 line.send(("item", item))
-            sys.stdout.flush()
+            with contextlib.suppress(OSError):  # a full disk
+                sys.stdout.flush()
             line.send(("done",))
     except EOFError:
         pass
@@ -136,7 +137,8 @@ def _outcome(run: Callable[[], Any]) -> Any:
     except UsageError as error:
         return error
     except Exception as error:  # one case must not end a campaign, nor pass for a finding
-        traceback.print_exc()
+        with contextlib.suppress(OSError):
+            traceback.print_exc()
         return UsageError(f"The harness itself failed on this case ({describe(error)}). --verbose shows where.")
 
 
@@ -208,3 +210,15 @@ def outline_of(job: Job) -> Iterator[Verdict | UsageError]:
             return Verdict(case.settings, str(torch.__version__), recipe=recipe_of(EagerRuns(case)))
 
     yield _on_its_ranks(job, outline)
+
+
+def runs_alone(job: Job) -> Iterator[bool | UsageError]:
+    from harness.run.alone import run_alone
+    from harness.run.case import loaded
+
+    def run() -> bool:
+        with applied(job.antidotes), loaded(job) as case:
+            run_alone(case)
+        return True
+
+    yield _on_its_ranks(job, run)

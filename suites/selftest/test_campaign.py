@@ -82,7 +82,7 @@ def whole(tmp_path_factory):
 
 def started(*arguments):
     words = [sys.executable, "-m", "harness", "fuzz", *map(str, arguments)]
-    return psutil.Popen(words, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    return psutil.Popen(words, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
 def wait_for(condition):
@@ -129,6 +129,20 @@ class TestOneCampaign:
             client.run(exec, "import importlib.metadata as m; m.version = lambda name: '2.12.0'")
             refused = command("fuzz", "--scheduler", cluster.scheduler_address, "--out", tmp_path / "other")
             assert refused.returncode == 2 and "has torch 2.12.0" in refused.stderr
+
+    def test_a_lost_scheduler_is_one_error_and_the_campaign_can_resume(self, tmp_path):
+        distributed = pytest.importorskip("distributed", reason="needs the extra `cluster`")
+        options = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": "127.0.0.1:0"}
+        options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0", "dashboard": False}
+        with (
+            distributed.LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster,
+            cluster.get_client() as client,
+        ):
+            campaign = started(*FAULTY, "--seconds", 600, "--scheduler", cluster.scheduler_address, "--out", tmp_path)
+            wait_for(lambda: all(client.processing().values()))
+        error = campaign.communicate(timeout=90)[1]
+        assert campaign.returncode == 2 and "Lost the Dask scheduler" in error and "Traceback" not in error, error
+        assert json.loads((tmp_path / "campaign.json").read_text())["seed"] == 1
 
     def test_a_finding_is_promoted_with_its_golden_and_as_known(self, whole, tmp_path):
         (tmp_path / "suites" / "regressions").mkdir(parents=True)

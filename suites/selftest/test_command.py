@@ -106,28 +106,3 @@ def test_what_the_machine_lacks(tmp_path):
     assert_refused(command("fuzz", "--device", "cuda:63", "--workers", 1, "--out", tmp_path / "out"), "not available")
     (tmp_path / "torch.py").write_text("__version__ = '2.12.1'\n")
     assert_refused(command("check", case, cwd=tmp_path), "needs torch 2.13 or newer")
-
-
-@pytest.mark.slow
-def test_diff_reports_what_was_fixed_what_broke_and_what_moved(tmp_path):
-    """The second environment is this one with a switch that makes a case behave otherwise."""
-    other = tmp_path / "python"
-    other.write_text(f'#!/bin/sh\nSWITCH=1 exec "{sys.executable}" "$@"\n')
-    other.chmod(0o755)
-    configs = (REGRESSIONS / "two_configs.py").read_text()
-    cases = {
-        "fixed": configs.replace("casts=True", "casts=not SWITCH"),
-        "broke": configs.replace("casts=True", "casts=SWITCH"),
-        "moved": GOOD.replace("y + 1", "y + 1 if SWITCH else a * y"),
-    }
-    for name, source in cases.items():
-        (tmp_path / f"{name}.py").write_text(f"import os\nSWITCH = 'SWITCH' in os.environ\n{source}")
-    code, result = command_json(
-        "diff", sys.executable, other, "fixed.py", "broke.py", "moved.py", "--depth", "partition", cwd=tmp_path
-    )
-    assert code == 1
-    assert [[each["case"] for each in result[name]] for name in ("fixed", "broke", "moved")] == [
-        ["fixed.py"],
-        ["broke.py"],
-        ["moved.py"],
-    ]

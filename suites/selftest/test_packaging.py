@@ -21,7 +21,7 @@ def run(*words, cwd):
 def test_an_installed_copy(source, tmp_path):
     project, folder = tmp_path / "project", tmp_path / "environment"
     shutil.copytree(ROOT / "harness", project / "harness", ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "README.md"):
+    for name in ("pyproject.toml", "README.md", "pytest_regional_harness.py"):
         shutil.copy(ROOT / name, project)
     if source == "wheel":
         run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", "dist", ".", cwd=project)

@@ -57,12 +57,11 @@ def _check(layers: int, depth: str, trace_memory: bool = False) -> tuple[float, 
             held[0] = sum(each.size for each in ours.statistics("filename"))
         return []
 
+    measuring = Rule("memory in use", note_memory, {}, 100, frozenset(Part))
     with (
         mock.patch.object(frames, "__call__", timed(frames.__call__)),
         mock.patch.object(compile_entry, "aot_autograd", backend),
-        mock.patch.object(
-            examine, "rules", lambda: [*rules(), Rule("memory in use", note_memory, {}, 100, frozenset(Part))]
-        ),
+        mock.patch.object(examine, "rules", lambda: [*rules(), measuring]),
     ):
         started = time.perf_counter()
         pass_ = reference.compile_fx_annotated_nodes_with_inductor

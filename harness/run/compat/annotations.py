@@ -57,7 +57,7 @@ class OpenMarks:
         self._thread = threading.get_ident()
         self.opened: set[Any] = set()  # every key
         # Marks that are open already are the caller's, unless another thread could have opened them.
-        self._open = [] if _other_threads_run_users_code() else [_Open(current_annotations(), False)]
+        self._open = [] if other_threads_run_users_code() else [_Open(current_annotations(), False)]
 
     def now(self, round_bodies_only: bool = False) -> dict[str, Any]:
         merged: dict[str, Any] = {}
@@ -101,7 +101,7 @@ def _in_a_body(frame: FrameType) -> bool:
     return any("_higher_order_ops" in each.f_code.co_filename for each in _stack(frame))
 
 
-def _other_threads_run_users_code() -> bool:
+def other_threads_run_users_code() -> bool:
     others = [frame for thread, frame in sys._current_frames().items() if thread != threading.get_ident()]
     files = {each.f_code.co_filename for frame in others for each in _stack(frame)}
     return any(is_users(name) and "-packages" not in name for name in files)

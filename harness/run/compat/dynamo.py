@@ -13,6 +13,12 @@ def uncompiled(fn: Any) -> Any:
     return fn._orig_mod if isinstance(fn, torch._dynamo.OptimizedModule) else torch._dynamo.eval_frame.innermost_fn(fn)
 
 
+def undo_compiling_in_place(root: torch.nn.Module) -> None:
+    """What `Module.compile` did."""
+    for module in root.modules():
+        vars(module).pop("_compiled_call_impl", None)
+
+
 def root_cause(error: BaseException) -> BaseException:
     while isinstance(inner := getattr(error, "inner_exception", None), BaseException):
         error = inner

@@ -62,6 +62,10 @@ def while_lowering(look: Callable[[], None]) -> Iterator[None]:
         yield
 
 
+def keeping_generated_code(keep: Callable[[str], None]) -> contextlib.AbstractContextManager[Any]:
+    return mock.patch.object(GraphLowering, "save_output_code", keep)
+
+
 def run_and_see_if_interpreted(compiled: Callable[..., Any], args: tuple[Any, ...]) -> tuple[Any, bool]:
     """The results, and whether ops that compute were called from anywhere but the code that Inductor generated."""
     generated, interpreted = [], []

@@ -1,0 +1,93 @@
+"""A cheaper test for a large case, which spares most results the float64 runs.
+
+The case runs in eager, in its own precision, with each op's result moved by a rounding. How far that moves the
+results is how far rounding may. A result that this does not settle goes on to the float64 bound, so nothing is ever
+reported on the word of this test.
+"""
+
+import contextlib
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from harness.oracle.bound import SLACK, absolute_scale, rounds
+from harness.repro.trees import flat_tensors
+from harness.run.calls import Leaves, Watcher
+from harness.run.compat.collectives import finished
+from harness.run.compat.ops import is_random, is_view, op_name, written_arguments
+from harness.run.compat.tensors import holds_values
+from harness.run.tracer import BodyWatchingMode
+
+RUNS = 3
+_AT_ONCE = 1 << 18  # elements, so that temporaries stay small
+
+
+class Shaken(BodyWatchingMode, Watcher):
+    def __init__(self, seed: int) -> None:
+        super().__init__()
+        self.seed = seed
+        self._noise = torch.Generator().manual_seed(seed)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Shaken, (self.seed,)  # another rank makes the same run
+
+    def forward(self) -> contextlib.AbstractContextManager[Any]:
+        return self
+
+    def backward(self, outputs: list[torch.Tensor]) -> contextlib.AbstractContextManager[Any]:
+        return self
+
+    def run(self, op: Any, args: Any, kwargs: Any) -> Any:
+        returned, name = finished(op, op(*args, **kwargs)), op_name(op)
+        if is_view(op) or is_random(op) or written_arguments(op, args, kwargs) or not rounds(name):
+            return returned
+        floor = absolute_scale(name, flat_tensors([args, list(kwargs.values())]))
+        for tensor in flat_tensors(returned):
+            if tensor.is_floating_point() and holds_values(tensor):
+                # One row of noise serves all rows. Drawing a number for each element would cost more than the op.
+                noise = torch.rand(2, *tensor.shape[-1:], generator=self._noise, device="cpu").to(tensor.device)
+                noise = (2 * noise - 1) * torch.finfo(tensor.dtype).eps
+                with contextlib.suppress(RuntimeError):  # a result whose elements overlap
+                    tensor.mul_(1 + noise[0])
+                    if floor:
+                        tensor.add_(noise[1] * floor)
+        return returned
+
+
+def settled(run: Callable[[Watcher], Leaves], eager: Leaves, candidates: list[tuple[str, Any]]) -> list[bool]:
+    """For each named result, whether it lies as near to eager's as rounding explains."""
+    done = [False] * len(candidates)
+    for seed in range(RUNS):
+        if all(done):
+            break
+        shaken = run(Shaken(seed))
+        done = [was or _is_near(got, eager[name], shaken.get(name)) for was, (name, got) in zip(done, candidates)]
+        del shaken
+    return done
+
+
+def _is_near(got: Any, eager: Any, shaken: Any) -> bool:
+    tensors = (got, eager, shaken)
+    if not all(torch.is_tensor(each) and each.is_floating_point() and holds_values(each) for each in tensors):
+        return False
+    if len({(each.shape, each.dtype) for each in tensors}) > 1:
+        return False
+    eps, width = torch.finfo(got.dtype).eps, got.shape[-1] if got.dim() else 1
+    pieces = list(zip(*(each.reshape(-1, width).split(max(1, _AT_ONCE // width)) for each in tensors)))
+
+    def moved(piece: torch.Tensor, eager: torch.Tensor) -> torch.Tensor:
+        wide = torch.promote_types(piece.dtype, torch.float32)
+        return torch.where(piece == eager, 0, piece.to(wide) - eager.to(wide))
+
+    columns = sum(moved(shaken, eager).abs().sum(0) for _, eager, shaken in pieces) / (got.numel() // width)
+    usual, bias = float(torch.as_tensor(columns).mean()), 0.0
+    for piece, eager_piece, shaken_piece in pieces:
+        error, spread = moved(piece, eager_piece), moved(shaken_piece, eager_piece).abs_()
+        # One run's change can be small by chance in an element, but not in its whole row or column.
+        near_by = torch.maximum(spread.mean(1, keepdim=True), torch.as_tensor(columns))
+        allowed = SLACK * (spread + near_by) + 2 * eps * eager_piece.abs()
+        if not (error.abs() <= allowed).all():
+            return False
+        bias += float((error * eager_piece.sign()).sum()) / got.numel()
+    return abs(bias) <= usual * (0.1 if got.element_size() < 4 else 1) < torch.inf

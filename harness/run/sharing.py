@@ -1,0 +1,27 @@
+"""Keeping one copy of the results that several runs agree on."""
+
+from typing import Any
+
+import torch
+
+from harness.run.calls import Result
+from harness.run.compat.tensors import holds_values
+
+_LEAST_BYTES = 1 << 16
+
+
+def share_equal_values(result: Result, earlier: Result) -> None:
+    parts = ("outputs", "gradients", "written", "stored")
+    for ours, theirs in ((getattr(result, part), getattr(earlier, part)) for part in parts):
+        for name in ours.keys() & theirs.keys():
+            if _have_the_same_bytes(ours[name], theirs[name]):
+                ours[name] = theirs[name]
+
+
+def _have_the_same_bytes(first: Any, second: Any) -> bool:
+    if not (type(first) is type(second) is torch.Tensor and holds_values(first) and holds_values(second)):
+        return False
+    if first.nbytes < _LEAST_BYTES or not first.is_floating_point() or first.dtype != second.dtype:
+        return False
+    bits = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}[first.element_size()]
+    return first.device == second.device and torch.equal(first.view(bits), second.view(bits))
