@@ -15,6 +15,7 @@ FLAGS = {
     "device": "device",
     "marking": "marking",
     "ranks": "ranks",
+    "kernels": "kernels",
 }
 
 

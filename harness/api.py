@@ -187,11 +187,12 @@ def check_case(
     device: str | None = None,
     marking: str | None = None,
     ranks: int | str | None = None,
+    kernels: str | None = None,
 ) -> Report:
     """Apply every rule to a case file or a generated program, in a worker process that may crash or hang."""
     if not (compiler is None or isinstance(compiler, str)):
         raise UsageError("A case runs in another process, so name its pass as 'MODULE:NAME'.")
-    flags = Flags(compiler, entry, partitioner, depth, device, marking, None if ranks is None else str(ranks))
+    flags = Flags(compiler, entry, partitioner, depth, device, marking, None if ranks is None else str(ranks), kernels)
     job = Job(case.source, flags) if isinstance(case, Program) else Job.from_file(case, flags)
     name = "program" if isinstance(case, Program) else str(case)
     with _one_case_at_a_time:

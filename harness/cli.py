@@ -12,7 +12,7 @@ from typing import Any
 
 from harness.core.errors import UsageError
 from harness.core.names import DEPTHS, ENTRIES
-from harness.core.settings import TORCH_PASSES, Flags
+from harness.core.settings import KERNELS, TORCH_PASSES, Flags
 
 # Flag, field of Flags, argparse's options. The pytest plugin has the same flags.
 RUN_OPTIONS: list[tuple[str, str, dict[str, Any]]] = [
@@ -23,6 +23,7 @@ RUN_OPTIONS: list[tuple[str, str, dict[str, Any]]] = [
     ("--device", "device", {"help": "where tensors live; default: cpu"}),
     ("--marking", "marking", {"choices": tuple(TORCH_PASSES), "help": "what asks the pass for a region"}),
     ("--ranks", "ranks", {"metavar": "N", "help": "run each case in N processes, joined by gloo"}),
+    ("--kernels", "kernels", {"choices": KERNELS, "help": "Inductor's code generator; Triton's needs no GPU"}),
 ]
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from harness.core.errors import UsageError
-from harness.core.settings import Flags, resolve
+from harness.core.settings import CPU_BACKEND, Flags, resolve
 from pytest_regional_harness import (
     FLAGS,
     pytest_addoption,
@@ -39,6 +39,8 @@ def check_with(flags: Flags, subject: Any, /, *args: Any, **options: Any) -> "Re
 
     __tracebackhide__ = True
     run: Callable[..., Report] = check_case if isinstance(subject, str | Path | Program) else check
-    if run is check:  # which would hand it to the model
-        flags = dataclasses.replace(flags, ranks=None)
+    if run is check:  # which would hand these to the model
+        if flags.kernels:
+            options["config"] = {**(options.get("config") or {}), CPU_BACKEND: flags.kernels}
+        flags = dataclasses.replace(flags, ranks=None, kernels=None)
     return run(subject, *args, **{**options, **flags.given()}).raise_for_findings()

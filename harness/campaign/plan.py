@@ -108,6 +108,8 @@ def _on_unmodified_torch(index: int) -> bool:
 
 
 def _depth(index: int, flags: Flags) -> str:
+    if flags.kernels == "triton":  # at any other depth there are no kernels
+        return flags.depth or Depth.INDUCTOR
     return flags.depth or (Depth.INDUCTOR if index // BATCH % INDUCTOR_EVERY == 3 else Depth.PARTITION)
 
 

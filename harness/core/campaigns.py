@@ -25,6 +25,7 @@ class Progress:
     counts: dict[str, int] = field(default_factory=dict)  # of each group
     uses_antidotes: bool = False  # not in a campaign that the first release began
     coverage: Coverage = field(default_factory=coverage_of)
+    skipped: int = 0  # programs whose kernels Triton's interpreter could not run
     corpus: list[str] = field(default_factory=list)  # as it was at the start, so that the campaign can resume
 
 

@@ -147,8 +147,13 @@ class Verdict:
 
     @property
     def holds(self) -> bool:
-        """A case in which nothing was judged does not."""
-        return not self.findings and any(counts["judged"] for counts in self.coverage.values())
+        """A case in which nothing was judged does not, nor one whose kernels did not run."""
+        judged = any(counts["judged"] for counts in self.coverage.values())
+        return judged and not self.findings and not self.kernels_skipped
+
+    @property
+    def kernels_skipped(self) -> bool:
+        return "kernels" in self.coverage and self.coverage["kernels"]["judged"] < self.coverage["kernels"]["total"]
 
     @property
     def ways(self) -> tuple[Way, ...]:

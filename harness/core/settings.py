@@ -13,6 +13,8 @@ from harness.core.validation import load, one_of
 COMPILE_KEY = "compile_with_inductor"
 CASE_FORMAT = 1
 MOST_RANKS = 64
+KERNELS = ("cpp", "triton")
+CPU_BACKEND = "torch._inductor.config.cpu_backend"  # which says the same as `kernels`
 
 PARTITIONERS = {
     "default": "torch._functorch.partitioners:default_partition",
@@ -36,6 +38,7 @@ class Flags:
     device: str | None = None
     marking: str | None = None
     ranks: str | None = None
+    kernels: str | None = None
 
     def given(self) -> dict[str, str]:
         given = {name: value for name, value in asdict(self).items() if value is not None}
@@ -59,6 +62,11 @@ class Settings:
     dynamic: bool | None = False  # None is torch.compile's own default
     config: Mapping[str, Any] = field(default_factory=dict)
     ranks: int | None = None  # processes that the harness starts and joins
+    kernels: str = "cpp"  # on a CPU; a GPU gets Triton's
+
+    @property
+    def interprets_kernels(self) -> bool:
+        return (self.kernels, self.device, self.depth) == ("triton", "cpu", Depth.INDUCTOR)
 
     @property
     def uses_torch_pass(self) -> bool:
@@ -85,6 +93,7 @@ class Written:
     marking: str = Settings.marking
     format: object = CASE_FORMAT
     ranks: object = None
+    kernels: str = Settings.kernels
 
 
 def resolve(settings: object, flags: Flags) -> Settings:
@@ -101,6 +110,7 @@ def resolve(settings: object, flags: Flags) -> Settings:
     depth = given.get("depth", Settings.depth)
     if depth != Depth.TRACER:
         one_of("depth", depth, DEPTHS)
+    kernels = "triton" if written.config.get(CPU_BACKEND) == "triton" else written.kernels
     return Settings(
         compiler=given.get("compiler", TORCH_PASSES[marking]),
         entry=entry if ":" in str(entry) else one_of("entry", entry, ENTRIES),
@@ -111,6 +121,7 @@ def resolve(settings: object, flags: Flags) -> Settings:
         dynamic=one_of("value for 'dynamic'", written.dynamic, [True, False, None]),
         config=written.config,
         ranks=rank_count(given.get("ranks", written.ranks)),
+        kernels=one_of("kernels", given.get("kernels", kernels), KERNELS),
     )
 
 

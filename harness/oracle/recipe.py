@@ -3,6 +3,7 @@
 from torch.utils._pytree import tree_leaves
 
 from harness.core.recipe import Recipe, reference_to
+from harness.repro.interpreter import interpreting_triton
 from harness.repro.subclasses import parts_of
 from harness.repro.training import flex_backward_on_a_cpu
 from harness.repro.trees import leaves_of, tensors_in
@@ -22,6 +23,10 @@ def recipe_of(eager: EagerRuns) -> Recipe:
         values = [tuple(args), case.fn(*args, **kwargs)]
     initial = {f"{name} afterwards": tensor for name, tensor in case.state.tensors().items()}
     state = "own" if is_own(case.fn, case.state) else "observed"
+    contexts = {
+        flex_backward_on_a_cpu: FLEX_BACKWARD in eager.control_flow,
+        interpreting_triton: case.settings.interprets_kernels,
+    }
     return Recipe(
         entry=reference_to(case.entry.compile),
         whole_step=case.entry.whole_step,
@@ -41,5 +46,5 @@ def recipe_of(eager: EagerRuns) -> Recipe:
         has_optimizer=case.state.has_optimizer,
         has_wrappers=any(parts_of(each)[0] is not each for each in tensors_in([values, initial])),
         annotates_a_graph=bool(case.graph) and not case.entry.whole_step,
-        contexts=[reference_to(flex_backward_on_a_cpu)] if FLEX_BACKWARD in eager.control_flow else [],
+        contexts=[reference_to(context) for context, needed in contexts.items() if needed],
     )

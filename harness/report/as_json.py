@@ -43,7 +43,7 @@ def _case_json(name: str, verdict: Verdict) -> dict[str, Any]:
 
 
 def campaign_json(progress: Progress, groups: list[Group], folder: str) -> dict[str, Any]:
-    totals = ("seed", "programs", "through_inductor", "discarded", "regions", "seconds", "coverage")
+    totals = ("seed", "programs", "through_inductor", "discarded", "skipped", "regions", "seconds", "coverage")
     return {
         "format": FORMAT,
         "torch": progress.torch_version,

@@ -37,6 +37,8 @@ def coverage_text(coverage: Coverage) -> str:
 
 def verdict_text(name: str, verdict: Verdict, explain: bool = False) -> str:
     outcome = "every rule holds" if verdict.holds else "nothing could be judged"
+    if verdict.kernels_skipped:
+        outcome = "its kernels were skipped"
     if verdict.findings:
         outcome = plural(len(verdict.findings), "finding")
     roles = dict.fromkeys(graph.role for graph in verdict.graphs)
@@ -89,6 +91,8 @@ def campaign_text(progress: Progress, groups: list[Group]) -> str:
     if known:
         lines.append(textwrap.fill(f"Known findings: {', '.join(known)}", 110, subsequent_indent="  "))
     lines += [f"Note: {note}" for note in notes_on(progress.torch_version)]
+    if progress.skipped:
+        lines.append(f"Triton's interpreter could not run the kernels of {plural(progress.skipped, 'program')}.")
     if progress.discarded:
         lines.append(f"Last discarded: {progress.last_discard}")
     lines.append(coverage_text(progress.coverage).capitalize())

@@ -135,7 +135,8 @@ def _with_imports(case: str, imports: list[str]) -> str:
 
 def _with_settings(case: str, settings: Settings) -> str:
     """Flags become settings, so that the file is a case for the same finding."""
-    wanted = {key: getattr(settings, key) for key in ("entry", "partitioner", "marking", "dynamic", "config", "ranks")}
+    keys = ("entry", "partitioner", "marking", "dynamic", "config", "ranks", "kernels")
+    wanted = {key: getattr(settings, key) for key in keys}
     wanted = {key: value for key, value in wanted.items() if value != getattr(Settings(), key)}
     written: object = {}
     for node in ast.parse(case).body:

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import importlib
+import importlib.util
 import itertools
 import linecache
 import sys
@@ -17,6 +18,7 @@ import torch
 from harness.core.errors import UsageError, describe, nearest
 from harness.core.names import Depth, Way
 from harness.core.settings import Job, Settings, resolve
+from harness.repro.interpreter import interpreting_triton
 from harness.repro.training import flex_backward_on_a_cpu, with_annotations_in_force
 from harness.run import ready_graph
 from harness.run.compat.configs import configured
@@ -77,6 +79,7 @@ class Case:
             on_device(self.settings.device),
             _on_threads(self.threads),
             flex_backward_on_a_cpu(),
+            interpreting_triton() if self.settings.interprets_kernels else contextlib.nullcontext(),
         ):
             yield
 
@@ -126,6 +129,8 @@ def make_case(
 ) -> Case:
     if settings.depth == Depth.INDUCTOR and settings.device == "cpu":
         require_cpp_compiler()
+    if settings.interprets_kernels and not importlib.util.find_spec("triton"):
+        raise UsageError("Triton's kernels need Triton. Install this project's extra `triton`.")
     compiler = compiler or import_named(settings.compiler, "--pass")
     case = Case(fn, make_inputs, settings, compiler, import_named(settings.partitioner_name, "--partitioner"))
     if settings.has_own_tracer:

@@ -95,6 +95,7 @@ class Observation:
     call: Callable[[Depth | None, Trial], Result]  # one more call at a depth that has run, or with None in eager
     log_eagerly: Callable[[int], LoggedCall]  # the call of this number
     notes: tuple[Note | Skipped, ...]  # about what could not be run
+    not_interpreted: str = ""  # why Triton's interpreter could not run the kernels
     rewrites: tuple[Rewrite, ...] = ()  # by a pipeline's passes so far; `graphs` are those after the last
     parts: Set[Part] = frozenset({Part.TRACING, Part.COMPILER})
     exact: bool = True  # the run at depth `partition` must have the very bits of the run before

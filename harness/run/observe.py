@@ -23,6 +23,7 @@ from harness.run.case import Case
 from harness.run.compat import dynamo
 from harness.run.compat.annotations import current_annotations, set_annotations
 from harness.run.compat.control_flow import FLEX_BACKWARD
+from harness.run.compat.inductor import limit_of_the_interpreter
 from harness.run.eager_runs import EagerRuns, require_eager
 from harness.run.heartbeat import beat
 from harness.run.marks import marks_of
@@ -50,6 +51,7 @@ class Observer:
         self._logged: list[LoggedCall] = []
         self._rewrites: list[Rewrite] = []
         self._left_open: dict[str, str] = {}
+        self._not_interpreted = ""
 
     def prepare(self) -> None:
         with self.case.environment():
@@ -82,6 +84,8 @@ class Observer:
         if self.case.settings.depth == Depth.INDUCTOR and partition and not partition.stopped:
             with self.case.environment():
                 self.runs[Depth.INDUCTOR] = self._run(Depth.INDUCTOR)
+        if self._not_interpreted:
+            self.runs.pop(Depth.INDUCTOR, None)
         return Observation(
             settings=self.case.settings,
             entry=self.case.entry,
@@ -101,6 +105,7 @@ class Observer:
             call=self.ranks.shared(self._call_again),
             log_eagerly=functools.cache(self.ranks.shared(self.eager.log_call)),
             notes=(*map(Note, versions.notes_on(torch.__version__)), *self.eager.notes, *self.recorder.notes),
+            not_interpreted=self._not_interpreted,
             rewrites=tuple(self._rewrites),
         )
 
@@ -157,6 +162,7 @@ class Observer:
                 raise
             except (Exception, SystemExit) as error:
                 run.failure = _failure(dynamo.root_cause(error), number, compiling=False)
+                self._not_interpreted = limit_of_the_interpreter(error)
                 break
         WatchedRegion.running = None
         if not run.failure and marks_of(current_annotations()) != marks_of(open_before):

@@ -57,7 +57,7 @@ def _shortened(plain: Observation) -> tuple[int, int] | None:
 
 
 def _has_parallel_kernels(plain: Observation) -> bool:
-    if plain.settings.depth != Depth.INDUCTOR or plain.settings.device != "cpu":
+    if plain.settings.depth != Depth.INDUCTOR or plain.settings.device != "cpu" or plain.settings.kernels != "cpp":
         return False
     sizes = (sample.shape.numel() for sample in plain.traced.log.samples.values())
     return any(graph.regions for graph in plain.graphs) and max(sizes, default=0) >= _LEAST_FOR_THREADS

@@ -2,7 +2,9 @@
 
 import contextlib
 import ctypes
+import os
 import sys
+import traceback
 from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Any, ClassVar
@@ -13,7 +15,7 @@ from torch._inductor.graph import GraphLowering
 from torch._inductor.standalone_compile import AOTCompiledArtifact
 from torch._ops import OpOverload
 
-from harness.core.errors import UsageError
+from harness.core.errors import UsageError, describe
 from harness.repro.regions import is_generated
 from harness.run.compat.ops import is_view
 
@@ -83,3 +85,13 @@ def run_and_see_if_interpreted(compiled: Callable[..., Any], args: tuple[Any, ..
     finally:
         sys.settrace(before)
     return results, bool(interpreted) and not generated
+
+
+def limit_of_the_interpreter(error: BaseException) -> str:
+    """What Triton's interpreter could not do, if that is where the error is from."""
+    frames = traceback.extract_tb(error.__traceback__)
+    if not any(each.filename.endswith(os.path.join("triton", "runtime", "interpreter.py")) for each in frames):
+        return ""
+    while error.__cause__:
+        error = error.__cause__
+    return describe(error)

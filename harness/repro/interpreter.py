@@ -1,0 +1,74 @@
+"""Inductor's Triton kernels without a GPU, in Triton's interpreter. Triton is imported only when they are asked for."""
+
+import contextlib
+import os
+from collections.abc import Callable, Iterator
+from typing import Any
+from unittest import mock
+
+import numpy
+import torch
+
+
+@contextlib.contextmanager
+def interpreting_triton() -> Iterator[None]:
+    from torch._inductor.runtime import triton_helpers
+    from triton.runtime import interpreter, jit
+
+    def call_a_helper(helper: Any, *args: Any, **kwargs: Any) -> Any:
+        return interpreter.InterpretedFunction(helper.fn)(*args, **kwargs)
+
+    builder = interpreter.InterpreterBuilder
+    with (
+        mock.patch.dict(os.environ, TRITON_INTERPRET="1"),
+        torch._inductor.config.patch(cpu_backend="triton"),
+        # Triton's own helpers were defined for a GPU, when it was imported.
+        mock.patch.object(jit.JITFunction, "__call__", call_a_helper),
+        mock.patch.object(builder, "cast_impl", rounding_bfloat16(builder.cast_impl)),
+        mock.patch.object(torch.utils._triton, "triton_hash_with_backend", lambda: "interpreter"),
+        mock.patch.object(triton_helpers, "set_driver_to_cpu", lambda: None),
+        mock.patch.multiple(triton_helpers.libdevice, create=True, **libdevice_functions()),
+        numpy.errstate(all="ignore"),
+    ):
+        yield
+
+
+def rounding_bfloat16(cast: Callable[..., Any]) -> Callable[..., Any]:
+    """The interpreter holds one as its bits. It truncates where a GPU rounds, and reads those bits as an integer."""
+    from triton import language as tl
+    from triton.runtime.interpreter import TensorHandle
+
+    def rounding_cast(builder: Any, source: Any, to: Any) -> Any:
+        if source.dtype.scalar == tl.bfloat16:
+            source = TensorHandle((source.data.astype("uint32") << 16).view("float32"), tl.float32)
+        if to.scalar != tl.bfloat16:
+            return cast(builder, source, to)
+        rounded = torch.from_numpy(source.data.astype("float32")).bfloat16()
+        return TensorHandle(rounded.view(torch.uint16).numpy(), tl.bfloat16)
+
+    return rounding_cast
+
+
+def libdevice_functions() -> dict[str, Any]:
+    """The GPU's maths library, which the interpreter lacks, made of eager's ops."""
+    names = "acos acosh asin asinh atan atan2 atanh ceil copysign cos cosh erf erfc erfinv exp exp2 expm1 floor fmod"
+    names += " hypot isinf isnan ldexp lgamma log log10 log1p log2 nextafter pow rsqrt signbit sin sinh sqrt tan tanh"
+    functions = {name: getattr(torch, name) for name in [*names.split(), "trunc"]}
+    functions.update(nearbyint=torch.round, mul_rn=torch.mul, rcp_rn=torch.reciprocal, erfcx=torch.special.erfcx)
+    functions.update(fma=lambda a, b, c: (a.double() * b + c).to(a.dtype), llrint=lambda x: x.round().long())
+    return {name: on_blocks(function) for name, function in functions.items()}
+
+
+def on_blocks(function: Callable[..., torch.Tensor]) -> Callable[..., Any]:
+    def call(*operands: Any) -> Any:
+        from triton import language as tl
+        from triton.runtime.interpreter import TensorHandle, interpreter_semantic
+
+        blocks = [interpreter_semantic.to_tensor(each) for each in operands]
+        blocks = [each.to(tl.float32) if each.dtype == tl.bfloat16 else each for each in blocks]
+        data = function(*(torch.from_numpy(each.handle.data.copy()) for each in blocks)).numpy()
+        dtype = tl.int1 if data.dtype == bool else getattr(tl, data.dtype.name)
+        is_a_block = any(each.type.is_block() for each in blocks)
+        return tl.tensor(TensorHandle(data, dtype), tl.block_type(dtype, list(data.shape)) if is_a_block else dtype)
+
+    return call
