@@ -39,7 +39,8 @@ def check(observed: Observation) -> Iterator[Outcome]:
     if not names or not observed.runs[Depth.INDUCTOR].results:
         return
     first = observed.runs[Depth.INDUCTOR].results[0]
-    if name := first_difference(first.values(), observed.call(Depth.INDUCTOR, observed.eager[0].trial).values()):
+    name = first_difference(first.values(), observed.call(Depth.INDUCTOR, observed.eager[0].trial).values())
+    if name and observed.repeats_exactly:
         message = f"With the same seed, {name} differs between two calls."
         yield _finding("not repeatable", message, "the same numbers", "others", assert_repeatable)
         return

@@ -2,7 +2,7 @@
 
 import re
 
-OLDEST, NEWEST = (2, 13), (2, 16)
+OLDEST, NEWEST = (2, 11), (2, 16)
 
 
 def release(torch_version: str) -> tuple[int, ...]:

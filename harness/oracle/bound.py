@@ -17,6 +17,7 @@ from harness.run.calls import Leaves, Watcher
 from harness.run.compat.collectives import finished
 from harness.run.compat.ops import is_random, is_sampler, is_view, op_name, written_arguments
 from harness.run.compat.tensors import holds_values
+from harness.run.devices import device_of, precision_of_operands, random_state, rewound_to
 from harness.run.tracer import BodyWatchingMode
 
 # How many times the measured spread a result may be off. Rounding a float32 through float16 is
@@ -38,6 +39,14 @@ _ABSOLUTE = (
 
 def rounds(name: str) -> bool:
     return not name.startswith(_EXACT)
+
+
+def roundings(name: str, operands: list[torch.Tensor], result: torch.Tensor) -> float:
+    """How many a result may be off by. Eager adds in a tree, and Inductor up to 4,096 numbers one after the other."""
+    if name not in ("sum", "mean", "nansum") or result.element_size() < 4:  # those are added up in float32
+        return 1.0
+    terms = min(operands[0].numel() // max(1, result.numel()), 4096)
+    return max(1.0, terms**0.5 / 8)
 
 
 def _wide(dtype: torch.dtype) -> torch.dtype:
@@ -87,7 +96,8 @@ class Shadow(BodyWatchingMode, Watcher):
         is_noisy = self.noise is not None and rounds(name)
         reads = flat_tensors([args, list(kwargs.values())])
         shadows = {id(tensor): self._shadow(tensor) for tensor in reads}
-        random_state = torch.get_rng_state() if is_random(op) else None
+        device = device_of(reads)
+        rewinding = rewound_to(random_state(device), device) if is_random(op) else contextlib.nullcontext()
         real = finished(op, op(*args, **kwargs))
         results = flat_tensors(real)
         is_noisy = is_noisy and any(each.is_floating_point() for each in results)
@@ -95,7 +105,8 @@ class Shadow(BodyWatchingMode, Watcher):
         def widen(value: Any) -> Any:
             if isinstance(value, torch.Tensor):
                 noisy = is_noisy and not any(value is each for each in writes)
-                return self._jitter(shadows[id(value)], value.dtype) if noisy else shadows[id(value)]
+                shadow = shadows[id(value)]
+                return self._jitter(shadow, precision_of_operands(name, value)) if noisy else shadow
             if type(value) in (list, tuple):
                 return type(value)(map(widen, value))
             return _wide(value) if isinstance(value, torch.dtype) else value
@@ -103,7 +114,7 @@ class Shadow(BodyWatchingMode, Watcher):
         try:
             if is_sampler(op):
                 raise NotImplementedError
-            with _rewound(random_state), torch.autocast("cpu", enabled=False):
+            with rewinding, torch.autocast(device.partition(":")[0], enabled=False):
                 wide = finished(op, op(*widen(args), **{key: widen(value) for key, value in kwargs.items()}))
         except Exception:  # a draw, or no float64 kernel: eager's own result stands
             for tensor in writes:
@@ -117,19 +128,20 @@ class Shadow(BodyWatchingMode, Watcher):
                 self.diverged |= "attention" not in name and "norm" not in name  # their extra results vary by dtype
                 continue
             if is_noisy:
-                value = self._jitter(value, tensor.dtype, absolute_scale(name, [shadows[id(x)] for x in reads]))
+                floor = absolute_scale(name, [shadows[id(each)] for each in reads])
+                value = self._jitter(value, tensor.dtype, floor, roundings(name, reads, tensor))
             with contextlib.suppress(RuntimeError):  # a result whose elements overlap
                 self._shadow(tensor).copy_(value)
         return real
 
-    def _jitter(self, value: torch.Tensor, dtype: torch.dtype, floor: float = 0.0) -> torch.Tensor:
+    def _jitter(self, value: torch.Tensor, dtype: torch.dtype, floor: float = 0.0, steps: float = 1.0) -> torch.Tensor:
         if not dtype.is_floating_point or not value.is_floating_point():
             return value
         info = torch.finfo(dtype)
         noise = torch.rand(value.shape, generator=self.noise, dtype=torch.float64, device="cpu").to(value.device)
         # Below the smallest normal number the spacing of floats stops shrinking.
         size = value.abs().nan_to_num_(0, 0, 0).add_(floor).add_(info.tiny * (value != 0))
-        return value + noise.mul_(2).sub_(1).mul_(info.eps).mul_(size)  # in place, for the sake of large weights
+        return value + noise.mul_(2).sub_(1).mul_(steps * info.eps).mul_(size)  # in place, for large weights
 
 
 def absolute_scale(name: str, operands: list[torch.Tensor]) -> float:
@@ -138,16 +150,6 @@ def absolute_scale(name: str, operands: list[torch.Tensor]) -> float:
     if "backward" not in name or not operands[0].numel():
         return 1.0
     return float(operands[0].abs().nan_to_num_(0, 0, 0).max())  # the incoming gradient scales it
-
-
-@contextlib.contextmanager
-def _rewound(random_state: torch.Tensor | None) -> Any:
-    if random_state is None:
-        yield
-        return
-    with torch.random.fork_rng(devices=[]):
-        torch.set_rng_state(random_state)
-        yield
 
 
 class Bound:

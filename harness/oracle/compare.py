@@ -129,7 +129,7 @@ def _compare_one(
     observed: Observation, check: str, depth: Depth, call: int, name: str, expected: Any, result: Result
 ) -> Finding | Skipped | None:
     got = result.value(name)
-    bit_for_bit = depth == Depth.PARTITION and observed.exact
+    bit_for_bit = depth == Depth.PARTITION and observed.exact and observed.repeats_exactly
     found = None
     if not identical(expected, got):
         if _is_from_one_output(observed, call, name) and _is_nothing(expected) and _is_nothing(got):

@@ -11,6 +11,7 @@ from harness.oracle.numbers import difference
 from harness.repro.trees import flat_tensors
 from harness.run import calls
 from harness.run.calls import Watcher
+from harness.run.devices import random_state, rewound_to
 from harness.run.observation import Observation
 from harness.run.observe import Observer
 from harness.run.watched_region import WatchedRegion
@@ -54,11 +55,12 @@ def _where_bits_part(observed: Observation) -> Place | None:
 def _where_inductor_is_wrong(observer: Observer, call: int) -> Place | None:
     """Run each region both ways on the inputs that it really gets."""
     wrong: list[Place] = []
+    device = observer.case.settings.device
 
     def probe(region: WatchedRegion, args: tuple[Any, ...]) -> None:
         def run(function: Any, watcher: Watcher) -> dict[str, torch.Tensor]:
             copies = [_copy(each) if isinstance(each, torch.Tensor) else each for each in args]
-            with torch.random.fork_rng(devices=[]), watcher.forward():
+            with rewound_to(random_state(device), device), watcher.forward():
                 results = flat_tensors(function(*copies))
             return {f"result {at}": watcher.read(each) for at, each in enumerate(results)}
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from harness.oracle.bound import SLACK, absolute_scale, rounds
+from harness.oracle.bound import SLACK, absolute_scale, roundings, rounds
 from harness.repro.trees import flat_tensors
 from harness.run.calls import Leaves, Watcher
 from harness.run.compat.collectives import finished
@@ -42,17 +42,22 @@ class Shaken(BodyWatchingMode, Watcher):
         returned, name = finished(op, op(*args, **kwargs)), op_name(op)
         if is_view(op) or is_random(op) or written_arguments(op, args, kwargs) or not rounds(name):
             return returned
-        floor = absolute_scale(name, flat_tensors([args, list(kwargs.values())]))
+        reads = flat_tensors([args, list(kwargs.values())])
         for tensor in flat_tensors(returned):
             if tensor.is_floating_point() and holds_values(tensor):
-                # One row of noise serves all rows. Drawing a number for each element would cost more than the op.
-                noise = torch.rand(2, *tensor.shape[-1:], generator=self._noise, device="cpu").to(tensor.device)
-                noise = (2 * noise - 1) * torch.finfo(tensor.dtype).eps
+                step = torch.finfo(tensor.dtype).eps * roundings(name, reads, tensor)
                 with contextlib.suppress(RuntimeError):  # a result whose elements overlap
-                    tensor.mul_(1 + noise[0])
-                    if floor:
-                        tensor.add_(noise[1] * floor)
+                    self._shake(tensor, step, absolute_scale(name, reads))
         return returned
+
+    def _shake(self, tensor: torch.Tensor, step: float, floor: float) -> None:
+        # A sign for each element would cost more than the op, so it is that of its row times that of its column.
+        rows, columns = self._signs((*tensor.shape[:-1], 1), tensor), self._signs(tensor.shape[-1:], tensor)
+        size = tensor.abs().nan_to_num_(0, 0, 0).add_(floor)
+        tensor.addcmul_(size.mul_(rows if tensor.dim() else 1), columns, value=step)
+
+    def _signs(self, shape: tuple[int, ...], like: torch.Tensor) -> torch.Tensor:
+        return (2 * torch.randint(2, shape, generator=self._noise, device="cpu") - 1).to(like)
 
 
 def settled(run: Callable[[Watcher], Leaves], eager: Leaves, candidates: list[tuple[str, Any]]) -> list[bool]:

@@ -1,6 +1,7 @@
 """A graph as SVG, laid out by Graphviz: regions are boxes, and the ops that a finding names are red."""
 
 import contextlib
+import importlib.util
 import os
 import re
 from collections.abc import Collection, Iterator
@@ -12,6 +13,9 @@ MOST_OPS = 600  # beyond this the layout takes long and nobody can read it
 
 
 def draw(graph: Graph, misplaced: Collection[int] = ()) -> str | None:
+    """None if it is too large, or there is no Graphviz."""
+    if not importlib.util.find_spec("pygraphviz"):
+        return None
     import pygraphviz
 
     read = {index for op in graph.ops for index in op.inputs}

@@ -12,7 +12,7 @@ from harness.core.campaigns import Group, Progress
 from harness.core.changes import Compared
 from harness.core.findings import Finding, Verdict
 from harness.core.text import plural
-from harness.report.drawing import draw
+from harness.report.drawing import MOST_OPS, draw
 from harness.report.modules import Module, module_tree
 from harness.report.printout import summary, titles
 from harness.report.terminal import coverage_text, regions_text
@@ -52,7 +52,9 @@ class Section:
         for number, (title, graph) in enumerate(zip(titles(self.verdict.graphs), self.verdict.graphs)):
             svg = draw(graph, {index for each in self.findings for at, index in each.ops if at == number})
             caption = f"{title}: {plural(len(graph.regions), 'region')}"
-            figures.append((caption, Markup(svg) if svg else f"Too large to draw: {len(graph.ops):,} nodes."))
+            figures.append(
+                (caption, Markup(svg) if svg else f"Not drawn. That needs Graphviz, and at most {MOST_OPS} ops.")
+            )
         return figures
 
 

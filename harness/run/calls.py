@@ -23,6 +23,7 @@ from harness.repro.subclasses import joined, parts_of, wrapped_tangents_for
 from harness.repro.trees import named_tensors, walk
 from harness.run.case import Case, Inputs
 from harness.run.compat.tensors import is_faking, version_of
+from harness.run.devices import random_state, set_random_state
 from harness.run.frames import user_line
 from harness.run.trials import Trial
 
@@ -134,7 +135,7 @@ def call(case: Case, step: Step, trial: Trial, watcher: Watcher | None = None) -
         for name, nudge in (trial.nudges or {}).items():
             leaves[name].detach().add_(nudge)
         if trial.random_state:
-            _set_random_state(trial.random_state, case.settings.device)
+            set_random_state(trial.random_state, case.settings.device)
         outputs, gradients = step(Call(inputs, leaves, trial, watcher, case.takes_a_backward))
 
         written, inputs_now = dict(given), input_tensors(inputs)
@@ -160,7 +161,7 @@ def call(case: Case, step: Step, trial: Trial, watcher: Watcher | None = None) -
             differentiable=list(differentiable(outputs)) if case.takes_a_backward else [],
             strides={name: _strides(tensor) for name, tensor in results.items()},
             aliases=_aliases({**results, **given, **state}),
-            random_state=_random_state(case.settings.device),
+            random_state=random_state(case.settings.device),
             reachable=[*inputs_now, *state],
             wrappers={name: each.detach() for name, each in results.items() if parts_of(each)[0] is not each},
             held={name: each.detach() for name, each in held.items() if _storage(each) not in of_state},
@@ -190,17 +191,6 @@ def _seed(seed: int) -> None:
         torch.manual_seed(seed)
     else:
         torch.default_generator.manual_seed(seed)  # manual_seed also records a stack for each absent device
-
-
-def _random_state(device: str) -> list[torch.Tensor]:
-    on_device = [] if device == "cpu" else [torch.get_device_module(device).get_rng_state(device)]
-    return [torch.get_rng_state(), *on_device]
-
-
-def _set_random_state(states: list[torch.Tensor], device: str) -> None:
-    torch.set_rng_state(states[0])
-    for state in states[1:]:
-        torch.get_device_module(device).set_rng_state(state, device)
 
 
 def _storage(tensor: torch.Tensor) -> int:

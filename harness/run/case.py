@@ -18,9 +18,11 @@ import torch
 from harness.core.errors import UsageError, describe, nearest
 from harness.core.names import Depth, Way
 from harness.core.settings import Job, Settings, resolve
+from harness.repro.backports import backporting_backward_tracing
 from harness.repro.interpreter import interpreting_triton
 from harness.repro.training import flex_backward_on_a_cpu, with_annotations_in_force
 from harness.run import ready_graph
+from harness.run.compat import TRACES_A_BACKWARD
 from harness.run.compat.configs import configured
 from harness.run.compat.inductor import require_cpp_compiler
 from harness.run.entries import Entry, entry_named
@@ -79,6 +81,7 @@ class Case:
             on_device(self.settings.device),
             _on_threads(self.threads),
             flex_backward_on_a_cpu(),
+            contextlib.nullcontext() if TRACES_A_BACKWARD else backporting_backward_tracing(),
             interpreting_triton() if self.settings.interprets_kernels else contextlib.nullcontext(),
         ):
             yield

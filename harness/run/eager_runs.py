@@ -20,6 +20,7 @@ from harness.run.compat.annotations import pretending_to_compile
 from harness.run.compat.autograd import without_autocast_cache
 from harness.run.compat.collectives import COLLECTIVE, waiting_at_once
 from harness.run.compat.control_flow import plain_control_flow
+from harness.run.devices import adding_in_any_order
 from harness.run.discovery import discover
 from harness.run.eager import EagerLog
 from harness.run.frames import user_line
@@ -107,7 +108,11 @@ class EagerRuns:
         self._add_call(trial, first)
         self.watched_strides = logged.strides
         # Some ops take another path while they are watched, so only a plain run can convict the case.
-        if any(self.ranks.gather(first_difference(first.values(), logged.values()))):
+        self.unordered = adding_in_any_order({op.key.name for op in log.eager.ops}, self.case.settings.device)
+        if self.unordered:
+            reason = f"within the bound and not bit for bit, because `{self.unordered[0]}` adds with atomics here."
+            self.notes.append(Skipped("the pass's numbers", reason))
+        elif any(self.ranks.gather(first_difference(first.values(), logged.values()))):
             again = require_eager(lambda: self.call_eagerly(trial))
             if name := first_difference(first.values(), again.values()):
                 raise UsageError(f"The case differs between two eager runs with the same seed, in {name}.")

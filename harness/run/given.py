@@ -6,6 +6,7 @@ import random
 import threading
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy
@@ -18,6 +19,7 @@ from harness.repro.trees import children_of, tensors_in
 from harness.run.case import Case, Inputs, make_case
 from harness.run.compat.configs import configured
 from harness.run.compat.dynamo import reset_compiler, uncompiled
+from harness.run.devices import device_of
 from harness.run.limits import unusual_kinds
 
 _turn = threading.RLock()
@@ -25,7 +27,10 @@ _turn = threading.RLock()
 
 def case_of(fn: Any, inputs: Inputs, settings: Settings, compiler: Any, tracer: Any = None) -> Case:
     fn = uncompiled(fn)
-    if settings.device != "cpu" and settings.device.partition(":")[0] != _device_of(inputs).type:
+    device = device_of([*tensors_in(inputs), *(fn.parameters() if isinstance(fn, torch.nn.Module) else ())])
+    if settings.device == "cpu":
+        settings = replace(settings, device=device)
+    elif settings.device.partition(":")[0] != device.partition(":")[0]:
         raise UsageError(f"The inputs are not on the device {settings.device!r}. Move them and the model first.")
 
     # A model among the inputs is state, which is borrowed and not copied.
@@ -63,10 +68,6 @@ def _vary(tensor: torch.Tensor, seed: int) -> None:
         tensor.copy_(tensor.roll(seed, 0) * (1 - 0.125 * seed))
     elif tensor.dim() > 1 and tensor.is_contiguous():
         tensor.copy_(tensor.roll(seed, 0))
-
-
-def _device_of(inputs: Inputs) -> torch.device:
-    return next((each.device for each in tensors_in(inputs)), torch.device("cpu"))
 
 
 @contextlib.contextmanager

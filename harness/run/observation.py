@@ -98,6 +98,7 @@ class Observation:
     not_interpreted: str = ""  # why Triton's interpreter could not run the kernels
     rewrites: tuple[Rewrite, ...] = ()  # by a pipeline's passes so far; `graphs` are those after the last
     parts: Set[Part] = frozenset({Part.TRACING, Part.COMPILER})
+    repeats_exactly: bool = True  # on a GPU some ops do not
     exact: bool = True  # the run at depth `partition` must have the very bits of the run before
 
     @property

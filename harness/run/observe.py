@@ -107,6 +107,7 @@ class Observer:
             notes=(*map(Note, versions.notes_on(torch.__version__)), *self.eager.notes, *self.recorder.notes),
             not_interpreted=self._not_interpreted,
             rewrites=tuple(self._rewrites),
+            repeats_exactly=not self.eager.unordered,
         )
 
     def forget_results(self) -> None:

@@ -7,6 +7,7 @@ and each region holds its uncompiled graph beside Inductor's. `Recorder.depth` p
 import contextlib
 import weakref
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -18,6 +19,7 @@ from harness.core.names import Depth
 from harness.repro.trees import flat_tensors
 from harness.run import graphs
 from harness.run.case import Case
+from harness.run.compat import HAS_REGION_IDS
 from harness.run.compat.autograd import is_in_a_backward
 from harness.run.compat.fx import boxed, call_compiled
 from harness.run.compat.inductor import run_and_see_if_interpreted
@@ -109,9 +111,17 @@ class Recorder:
         compiler, versions = self.case.pipeline.compiler, self.versions[-1]
         result = rewrite(self.case, gm, example_inputs, versions, self._nodes)
         self.graphs[-1] = versions[-1].graph
+        if not HAS_REGION_IDS and (self.case.settings.uses_torch_pass or self.case.pipeline.ends_in_torchs_pass):
+            self._forget_region_ids(self.graphs[-1])
         if compiler is None or isinstance(result, PassFailed):
             return result
         return PassRun(self.case, self, self.graphs, self.notes).run(compiler, result, example_inputs)
+
+    def _forget_region_ids(self, graph: Graph) -> None:
+        for op in graph.ops:
+            if op.request and op.request.region_id is not None and self.case.target.reads_marks:
+                op.request = replace(op.request, region_id=None)
+                self.notes.append(Skipped("regions", "not applied to `inductor_region`, which this torch lacks."))
 
     def first_failure(self) -> PassFailed | None:
         """That the graphs would raise, if they ran as `depth` and `passes` now say."""

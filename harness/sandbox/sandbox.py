@@ -89,6 +89,8 @@ class Sandbox:
         environment.pop("CI", None)  # Inductor is stricter where this is set, and a verdict must not depend on it
         if self._on_cpu:
             environment["CUDA_VISIBLE_DEVICES"] = ""  # a process that has touched CUDA cannot fork
+        else:
+            environment["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"  # so that importing torch does not touch it
         paths = [os.getcwd()]
         if python is None:
             paths += filter(None, sys.path)

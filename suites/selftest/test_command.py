@@ -104,5 +104,5 @@ def test_what_the_machine_lacks(tmp_path):
     case = REGRESSIONS / "one_region.py"
     assert_refused(command("check", case, env={**os.environ, "CXX": "/no/such/g++"}), "--depth partition")
     assert_refused(command("fuzz", "--device", "cuda:63", "--workers", 1, "--out", tmp_path / "out"), "not available")
-    (tmp_path / "torch.py").write_text("__version__ = '2.12.1'\n")
-    assert_refused(command("check", case, cwd=tmp_path), "needs torch 2.13 or newer")
+    (tmp_path / "torch.py").write_text("__version__ = '2.10.0'\n")
+    assert_refused(command("check", case, cwd=tmp_path), "needs torch 2.11 or newer")

@@ -1,6 +1,7 @@
 """Torch's config modules."""
 
 import contextlib
+import contextvars
 import functools
 import importlib
 import itertools
@@ -62,7 +63,10 @@ def _entries() -> list[tuple[Any, str]]:
 @functools.cache
 def _readers() -> list[Callable[[], Any]]:
     """For what was last set, which is much quicker than asking the module."""
-    return [module._config[name].user_override.get for module, name in _entries()]
+    entries = [module._config[name] for module, name in _entries()]
+    if isinstance(entries[0].user_override, contextvars.ContextVar):
+        return [entry.user_override.get for entry in entries]
+    return [functools.partial(getattr, entry, "user_override") for entry in entries]  # torch 2.11
 
 
 def split_config_name(name: str) -> tuple[Any, str]:

@@ -54,18 +54,8 @@ def plain_control_flow(used: set[str], plain_flex: bool, other_branches: bool = 
         return math_attention(query, key, value, *rest)
 
     flex_op = flex_attention.flex_attention_hop
-    utilities = sys.modules["torch._higher_order_ops.utils"]
-    compile_and_call = utilities._hop_compile_and_call
-
-    def call(function: Any, args: Any, kwargs: Any = None) -> Any:
-        name = function.__module__.rpartition(".")[2]
-        if name not in ("cond", "while_loop", "scan", "map"):
-            return compile_and_call(function, args, kwargs)
-        used.add(name)
-        return function(*args, **(kwargs or {}))
-
     with (
-        mock.patch.object(utilities, "_hop_compile_and_call", call),
+        _calling_without_tracing(used),
         # Otherwise it compiles itself even in eager, which it cannot do while ops are watched.
         mock.patch.object(flex_attention, "_FLEX_ATTENTION_DISABLE_COMPILE_DEBUG", plain_flex),
         mock.patch.object(CondOp, "__call__", cond),
@@ -75,3 +65,27 @@ def plain_control_flow(used: set[str], plain_flex: bool, other_branches: bool = 
         mock.patch.object(flex_attention, "flex_attention_hop", flex if plain_flex else flex_op),
     ):
         yield
+
+
+def _calling_without_tracing(used: set[str]) -> contextlib.AbstractContextManager[Any]:
+    def is_control_flow(function: Any) -> bool:
+        package, _, name = str(getattr(function, "__module__", "")).rpartition(".")
+        if package == "torch._higher_order_ops" and name in ("cond", "while_loop", "scan", "map"):
+            used.add(name)
+            return True
+        return False
+
+    utilities, compile_function = sys.modules["torch._higher_order_ops.utils"], torch.compile
+    compile_and_call = getattr(utilities, "_hop_compile_and_call", None)
+
+    def call(function: Any, args: Any, kwargs: Any = None) -> Any:
+        if compile_and_call and not is_control_flow(function):
+            return compile_and_call(function, args, kwargs)
+        return function(*args, **(kwargs or {}))
+
+    def compile_others(model: Any = None, **options: Any) -> Any:
+        return model if is_control_flow(model) else compile_function(model, **options)
+
+    if compile_and_call:
+        return mock.patch.object(utilities, "_hop_compile_and_call", call)
+    return mock.patch.object(torch, "compile", compile_others)  # torch 2.11
