@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-VERSIONS = ["2.13.0", "2.14.1", "2.15.0", "2.16.0"]
+VERSIONS = ["2.11.0", "2.12.0", "2.13.0", "2.14.1", "2.15.0", "2.16.0"]
 
 
 def environment_for(version: str) -> Path:

@@ -9,9 +9,11 @@ import torch
 from torch._inductor import compile_fx, decomposition, ir, lowering
 from torch._inductor.codegen import cpp_flex_attention_template
 from torch._inductor.fx_passes import joint_graph
+from torch._inductor.graph import GraphLowering
 from torch._inductor.kernel.flex import flex_cpu
 from torch._inductor.virtualized import V
 from torch.fx import GraphModule
+from torch.utils._ordered_set import OrderedSet
 
 from harness.antidotes.patching import Patch, around
 
@@ -70,6 +72,19 @@ def strided_operand_layout() -> Patch:
             return original(gm, *args, **kwargs)
 
     return around(compile_fx, "compile_fx", compile_graph)
+
+
+def view_output_layout() -> Patch:
+    """An output that is a view gets its very strides, and not only their order."""
+
+    def run_node(original: Any, graph: Any, node: torch.fx.Node) -> Any:
+        result, strides = original(graph, node), graph.user_visible_output_strides.get(node)
+        if not (strides and isinstance(result, ir.TensorBox) and isinstance(result.data, ir.BaseView)):
+            return result
+        with ir.IRNode.current_origins(OrderedSet([node])), graph.set_current_node(node), V.set_current_node(node):
+            return ir.ExternKernel.require_exact_strides(result, strides)
+
+    return around(GraphLowering, "run_node", run_node)
 
 
 @contextlib.contextmanager

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 import torch.utils.checkpoint
 from torch._functorch._aot_autograd import runtime_wrappers
+from torch._inductor.output_code import RegionalOutputCode
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.autograd.function import BackwardCFunction
 from torch.fx.experimental.proxy_tensor import get_proxy_mode
@@ -124,3 +125,17 @@ def make_fx_checkpointed_draw() -> Patch:
         around(torch.utils.checkpoint, "_checkpoint_hook", first_run),
         around(torch.utils.checkpoint, "_recomputation_hook", later_run),
     )
+
+
+def reload_local_module() -> Patch:
+    """A backward node's stack of modules is left out of a pickle, as a forward node's is."""
+
+    def prepare(original: Any, code: Any) -> None:
+        keeps = code._node_metadata_key_filter
+        code._node_metadata_key_filter = keeps and (lambda key: key != "fwd_nn_module_stack" and keeps(key))
+        try:
+            original(code)
+        finally:
+            code._node_metadata_key_filter = keeps
+
+    return around(RegionalOutputCode, "prepare_for_serialization", prepare)

@@ -231,8 +231,9 @@ def chunks_share_a_mark() -> Patch:
     """Once a marked op has been the last to read a large tensor, later marked ops are partitioned apart from it."""
 
     def is_large(node: Node) -> bool:
-        size = getattr(node.meta.get("val"), "numel", int)()
-        return node.op == "call_function" and isinstance(size, int) and size > 32 * 1024
+        value = node.meta.get("val")
+        size = value.numel() * value.element_size() if isinstance(value, torch.Tensor) else 0
+        return node.op == "call_function" and isinstance(size, int) and size >= 64 * 1024
 
     def scoop(original: Any, gm: GraphModule) -> GraphModule:
         stretches, stretch, has_freed = {}, 0, False

@@ -38,7 +38,7 @@ class Separation:
         read = (self.graph.ops[index] for op in self.members[first] + self.members[second] for index in op.inputs)
         if any(op.kind == "item" and op.was is not None and not op.request and op.index in self._home for op in read):
             return "a `getitem` that a pass has left unmarked"
-        if max(self._freed_before(first, second), self._freed_before(second, first)) > WORTH_FREEING:
+        if max(self._freed_before(first, second), self._freed_before(second, first)) >= WORTH_FREEING:
             return "memory that is freed between them"
         return None
 

@@ -102,7 +102,7 @@ def shifted_by_the_layer(t):
 def through_layers(t, *shifts):
     global current
     for shift in shifts:
-        current = Layer(shift * 0.5)
+        current = Layer(shift)
         t = shifted_by_the_layer(t)
     current = None
     return t

@@ -46,7 +46,12 @@ def roundings(name: str, operands: list[torch.Tensor], result: torch.Tensor) -> 
     if name not in ("sum", "mean", "nansum") or result.element_size() < 4:  # those are added up in float32
         return 1.0
     terms = min(operands[0].numel() // max(1, result.numel()), 4096)
-    return max(1.0, terms**0.5 / 8)
+    if terms <= 64:
+        return 1.0
+    sample = operands[0].detach().flatten()[:: operands[0].numel() // 256 | 1]
+    sample = sample[sample != 0]
+    # The errors of different terms mostly cancel. Equal terms all round the same way.
+    return terms / 32 if 2 * len(sample.unique()) < len(sample) else terms**0.5 / 8
 
 
 def _wide(dtype: torch.dtype) -> torch.dtype:

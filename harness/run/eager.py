@@ -215,7 +215,7 @@ class EagerLog(Watcher):
         op.origin = self._node.name().rpartition("::")[2]
         owner, own = self._owners.get(autograd_number(self._node)), op.marks or {}
         op.marks = op.outer_marks = None
-        if op.origin.startswith(_OF_A_WRITTEN_VIEW):
+        if op.origin.startswith(_OF_A_WRITTEN_VIEW) and not _is_a_plain_as_strided(owner):
             op.unlinked = True
             op.either = [{}, *(each.marks for each in self.ops if each.on_written_memory and each.marks)]
             return
@@ -261,6 +261,10 @@ class EagerLog(Watcher):
             self.uses.add("a selective checkpoint")
         elif role == "block" and op.block is None:
             op.block = self._blocks.setdefault(frame, op.index)
+
+
+def _is_a_plain_as_strided(op: EagerOp | None) -> bool:
+    return op is not None and op.key.name == "as_strided" and not op.on_written_memory
 
 
 def _storages(tensors: list[torch.Tensor]) -> list[Any]:

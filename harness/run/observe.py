@@ -240,4 +240,5 @@ def _failure(error: BaseException, call: int, compiling: bool) -> Failure:
     theirs = [frame for frame in frames if not frame.filename.startswith(ours)]
     where = f"{Path(theirs[-1].filename).name}:{theirs[-1].name}" if theirs else ""
     where = re.sub(r"^c[a-z2-7]{40,}\.py", "Inductor's code", where)  # its files are named by a hash
-    return Failure(describe(error), Raised("".join(traceback.format_list(theirs[-8:])), where, call), compiling)
+    text = re.sub(r"\bcase_\d+\b", "case", describe(error))  # a case's module is named anew for each run
+    return Failure(text, Raised("".join(traceback.format_list(theirs[-8:])), where, call), compiling)

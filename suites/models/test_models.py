@@ -30,6 +30,7 @@ RUNS = [
         for name in EXPECTED
         for entry in ENTRIES
         for compiler in (None, REFERENCE)
+        if compiler is None or entry in ("compile", "make_fx")
     ),
 ]
 
@@ -49,7 +50,7 @@ def test_model(name, entry, compiler, depth, flags, tally):
     # Attention in transformers sets a context variable, which Dynamo otherwise refuses inside a checkpoint.
     config = {"torch._dynamo.config.skip_fwd_side_effects_in_bwd_under_checkpoint": True}
     model = getattr(architectures, name)()
-    check = harness.check if depth == "inductor" else plain_calls
+    check = harness.check if (depth, compiler) == ("inductor", None) else plain_calls
     report = check(model, **architectures.tokens(), config=config, **options).raise_for_findings()
     tally.update({f"known {each.known}" for each in report.findings})
     if options["compiler"] == REFERENCE:

@@ -207,11 +207,11 @@ def copy_of_campaign(name, tmp_path):
 
 def test_a_half_finished_campaign_resumes(tmp_path):
     folder = copy_of_campaign("half-finished", tmp_path)
-    done = command("fuzz", *CAMPAIGN, "--programs", 48, "--out", folder, "--json")
+    done = command("fuzz", *CAMPAIGN, "--programs", 72, "--out", folder, "--json")
     result = json.loads(done.stdout)
     assert_has_the_keys_of(released_output("fuzz"), result)
     first = result["findings"][0]
-    assert (done.returncode, result["seed"], result["programs"]) == (1, 1, 48)
+    assert (done.returncode, result["seed"], result["programs"]) == (1, 1, 72)
     assert (first["name"], first["stage"], first["ops"]) == ("placement-left-outside-4", "pass", 1)
     assert first["count"] > 2 and "def reproduce" in Path(first["repro"]).read_text()
 

@@ -114,7 +114,30 @@ def _nesting():
     return mock.patch.object(Recorder, "run_region", faulty)
 
 
+def _losing_nested_options():
+    def faulty(run, *args, run_pass=PassRun.run):
+        compiled = run_pass(run, *args)
+        for region in run.graph.regions:
+            region.nested_configs = dict.fromkeys(region.nested_configs, "lost")
+            region.nested_lowered_with = {name: ["lost"] for name in region.nested_lowered_with}
+        return compiled
+
+    return mock.patch.object(PassRun, "run", faulty)
+
+
+def _taking_a_workspace():
+    def faulty(recorder, watched, args, run_region=Recorder.run_region):
+        torch.zeros(1 << 22)
+        return run_region(recorder, watched, args)
+
+    return mock.patch.object(Recorder, "run_region", faulty)
+
+
 def fault_like(finding):
+    if finding.kind == "options":
+        return _losing_nested_options()
+    if finding.kind == "peak":
+        return _taking_a_workspace()
     if finding.raised:
         return _raising(finding)
     if finding.check == "marks" or finding.kind == "nothing compiled":

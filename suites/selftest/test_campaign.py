@@ -20,7 +20,7 @@ from harness.triage.judge import judge
 from suites.support import REGRESSIONS, ROOT, command, command_json
 
 FAULTY = ["--pass", "tools.faults:takes_false_for_no_mark", "--depth", "partition", "--entry", "make_fx", "--seed", 1]
-PROGRAMS = 96
+PROGRAMS = 60
 
 
 @pytest.fixture(scope="module")

@@ -81,9 +81,11 @@ def case_path(case, folder):
 
 
 @pytest.mark.parametrize(("fault", "case", "check", "kind", "stage"), EXPECTED, ids=[row[0] for row in EXPECTED])
-def test_a_fault_is_found(fault, case, check, kind, stage, tmp_path):
+def test_a_fault_is_found(fault, case, check, kind, stage, tmp_path, flags):
     depth = "inductor" if stage == "inductor" else "partition"
-    report = harness.check_case(case_path(case, tmp_path), compiler=f"tools.faults:{fault}", depth=depth)
+    report = harness.check_case(
+        case_path(case, tmp_path), compiler=f"tools.faults:{fault}", depth=depth, device=flags.device
+    )
     assert (check, kind, stage, None) in [(f.check, f.kind, f.stage, f.known) for f in report.findings], report
 
 
@@ -95,7 +97,9 @@ def test_those_cases_hold_with_a_sound_pass(case, tmp_path):
 def test_every_rule_is_shown_to_fail():
     """Against the rules that really run, so that a new file with no row here fails."""
     assert {each.name for each in rules()} == set(CHECKS)
-    assert {row[2] for row in EXPECTED} | {rule.partition("/")[0] for rule in IN_TORCH.values()} == set(CHECKS)
+    shown = {row[2] for row in EXPECTED} | {rule.partition("/")[0] for rule in IN_TORCH.values()}
+    elsewhere = {"kept", "nested", "collectives", "kernels"}  # in suites/stacks/ and suites/test_triton.py
+    assert shown | elsewhere == set(CHECKS)
 
 
 @pytest.mark.parametrize(

@@ -7,10 +7,10 @@ depth that can show it, and `witnesses/NAME.py` is a case that it affects.
 
 from torch.fx.passes.regional_inductor import regional_inductor as harmless
 
-from suites.torch_faults import first_set, second_set
+from suites.torch_faults import first_set, in_triton, second_set
 from suites.torch_faults.planting import FAULTS, planted
 
-__all__ = ["FAULTS", "first_set", "harmless", "second_set"]
+__all__ = ["FAULTS", "first_set", "harmless", "in_triton", "second_set"]
 
 
 def __getattr__(name):

@@ -1,5 +1,7 @@
 """Each fault in torch gives a new finding on its witness, with a repro that works. No witness gives one without it."""
 
+import importlib.util
+
 import pytest
 
 from suites.support import torch_release
@@ -42,6 +44,9 @@ EXPECTED = {
     "draws_in_a_region_share_a_seed": "random/distribution",
     "bfloat16_product_is_truncated": "values/bias",
     "neg_subtracts_from_zero": "values/sign of zero",
+    "triton_sum_reads_past_the_mask": "values/number",
+    "triton_modulo_takes_the_dividends_sign": "values/number",
+    "triton_grid_is_rounded_down": "values/number",
 }
 
 
@@ -54,6 +59,8 @@ def test_every_fault_has_a_row():
 def test_fault(name):
     if torch_release() != (2, 13):
         pytest.skip("the faults patch torch 2.13's internals")
+    if name.startswith("triton_") and not importlib.util.find_spec("triton"):
+        pytest.skip("needs the extra `triton`")
     result = score(name, FAULTS[name])
     assert EXPECTED[name] in [f"{each.check}/{each.kind}" for each in result.new]
     assert result.false_alarms == []

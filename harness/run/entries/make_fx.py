@@ -14,7 +14,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.nn.utils.stateless import _reparametrize_module
 
-from harness.repro.regions import annotations_of, calls_in
+from harness.repro.regions import annotations_of
 from harness.repro.running import Compiler, can_have_a_gradient
 from harness.repro.subclasses import on_plain_tensors
 from harness.repro.trees import leaves_of, tensors_in, with_tensors
@@ -23,7 +23,9 @@ from harness.run.entries import Entry
 
 def copy_annotations_to_the_backward(gm: torch.fx.GraphModule) -> None:
     """AOTAutograd would do this. Users of make_fx do it themselves, by `seq_nr` alone."""
-    numbered = [node for node in calls_in(gm) if "seq_nr" in node.meta]
+    graphs = [module.graph for module in gm.modules() if isinstance(module, torch.fx.GraphModule)]
+    nodes = [node for graph in graphs for node in graph.nodes if node.op in ("call_function", "get_attr")]
+    numbered = [node for node in nodes if "seq_nr" in node.meta]
     forward = {node.meta["seq_nr"]: node for node in reversed(numbered) if not node.meta.get("autograd_backward")}
     for node in numbered:
         source = forward.get(node.meta["seq_nr"])
