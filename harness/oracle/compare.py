@@ -55,7 +55,7 @@ class _Yardstick:
             differing = [
                 (name, got) for name, got in distinct.values() if name in values and not identical(values[name], got)
             ]
-            done = shaken.settled(eager.rerun, values, differing)
+            done = shaken.settled(eager.rerun, values, differing, observed.eager[0].memo.setdefault("shares", {}))
             self._settled = list(itertools.compress(differing, done))
             rest = {name: values[name] for (name, _), is_done in zip(differing, done) if not is_done}
             self._for_the_rest = Bound(eager.rerun, rest)

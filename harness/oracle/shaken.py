@@ -60,20 +60,41 @@ class Shaken(BodyWatchingMode, Watcher):
         return (2 * torch.randint(2, shape, generator=self._noise, device="cpu") - 1).to(like)
 
 
-def settled(run: Callable[[Watcher], Leaves], eager: Leaves, candidates: list[tuple[str, Any]]) -> list[bool]:
-    """For each named result, whether it lies as near to eager's as rounding explains."""
-    done = [False] * len(candidates)
+def settled(
+    run: Callable[[Watcher], Leaves], eager: Leaves, candidates: list[tuple[str, Any]], shares: dict[str, float]
+) -> list[bool]:
+    """For each named result, whether it lies as near to eager's as rounding explains.
+
+    `shares` has how far rounding moved each result on an earlier call, for its size. That is tried first.
+    """
+    done = [name in shares and _is_near(got, eager[name], shares[name]) for name, got in candidates]
     for seed in range(RUNS):
         if all(done):
             break
         shaken = run(Shaken(seed))
-        done = [was or _is_near(got, eager[name], shaken.get(name)) for was, (name, got) in zip(done, candidates)]
+        for at, (name, got) in enumerate(candidates):
+            if not done[at] and _is_near(got, eager[name], shaken.get(name)):
+                done[at] = True
+                shares.setdefault(name, _share_moved(shaken[name], eager[name]))
         del shaken
     return done
 
 
+def _share_moved(shaken: torch.Tensor, eager: torch.Tensor) -> float:
+    pieces = list(zip(shaken.flatten().split(_AT_ONCE), eager.flatten().split(_AT_ONCE)))
+    size = sum(float(piece.abs().sum(dtype=torch.float64)) for _, piece in pieces)
+    return sum(float(_moved(*pair).abs_().sum()) for pair in pieces) / size if size else 0.0
+
+
+def _moved(piece: torch.Tensor, eager: torch.Tensor) -> torch.Tensor:
+    wide = torch.promote_types(piece.dtype, torch.float32)
+    return piece.to(wide) - eager.to(wide)
+
+
 def _is_near(got: Any, eager: Any, shaken: Any) -> bool:
-    tensors = (got, eager, shaken)
+    """`shaken` is that run's result, or a share of eager's. What is not finite is left to the float64 bound."""
+    share = shaken if isinstance(shaken, float) else None
+    tensors = (got, eager, eager if share is not None else shaken)
     if not all(torch.is_tensor(each) and each.is_floating_point() and holds_values(each) for each in tensors):
         return False
     if len({(each.shape, each.dtype) for each in tensors}) > 1:
@@ -81,18 +102,18 @@ def _is_near(got: Any, eager: Any, shaken: Any) -> bool:
     eps, width = torch.finfo(got.dtype).eps, got.shape[-1] if got.dim() else 1
     pieces = list(zip(*(each.reshape(-1, width).split(max(1, _AT_ONCE // width)) for each in tensors)))
 
-    def moved(piece: torch.Tensor, eager: torch.Tensor) -> torch.Tensor:
-        wide = torch.promote_types(piece.dtype, torch.float32)
-        return torch.where(piece == eager, 0, piece.to(wide) - eager.to(wide))
+    def spread_in(shaken: torch.Tensor, eager: torch.Tensor) -> torch.Tensor:
+        return _moved(shaken, eager).abs_() if share is None else eager.abs().float() * share
 
-    columns = sum(moved(shaken, eager).abs().sum(0) for _, eager, shaken in pieces) / (got.numel() // width)
-    usual, bias = float(torch.as_tensor(columns).mean()), 0.0
+    columns = torch.stack([spread_in(shaken, eager).sum(0) for _, eager, shaken in pieces]).sum(0)
+    columns /= got.numel() // width
+    bias = 0.0
     for piece, eager_piece, shaken_piece in pieces:
-        error, spread = moved(piece, eager_piece), moved(shaken_piece, eager_piece).abs_()
+        error, spread = _moved(piece, eager_piece), spread_in(shaken_piece, eager_piece)
         # One run's change can be small by chance in an element, but not in its whole row or column.
-        near_by = torch.maximum(spread.mean(1, keepdim=True), torch.as_tensor(columns))
+        near_by = torch.maximum(spread.mean(1, keepdim=True), columns)
         allowed = SLACK * (spread + near_by) + 2 * eps * eager_piece.abs()
         if not (error.abs() <= allowed).all():
             return False
         bias += float((error * eager_piece.sign()).sum()) / got.numel()
-    return abs(bias) <= usual * (0.1 if got.element_size() < 4 else 1) < torch.inf
+    return abs(bias) <= float(columns.mean()) * (0.1 if got.element_size() < 4 else 1) < torch.inf

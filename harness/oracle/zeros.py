@@ -19,9 +19,9 @@ _DEFINING = {
 
 
 def other_sign_of_zero(expected: Any, got: Any) -> Difference | None:
-    if not (
-        torch.is_tensor(got) and got.is_floating_point() and got.layout == torch.strided and got.element_size() > 1
-    ):
+    if got is expected or not torch.is_tensor(got):
+        return None
+    if not (got.is_floating_point() and got.layout == torch.strided and got.element_size() > 1):
         return None
     flipped = got.signbit() != expected.signbit()
     if not flipped.any():

@@ -12,11 +12,13 @@ import torch
 
 @contextlib.contextmanager
 def interpreting_triton() -> Iterator[None]:
+    from torch._inductor.codegen.wrapper import PythonWrapperCodegen
     from torch._inductor.runtime import triton_helpers
+    from triton.language import standard
     from triton.runtime import interpreter, jit
 
     def call_a_helper(helper: Any, *args: Any, **kwargs: Any) -> Any:
-        return interpreter.InterpretedFunction(helper.fn)(*args, **kwargs)
+        return interpreter.InterpretedFunction(helper.fn).rewrite()(*args, **kwargs)
 
     builder = interpreter.InterpreterBuilder
     with (
@@ -27,10 +29,32 @@ def interpreting_triton() -> Iterator[None]:
         mock.patch.object(builder, "cast_impl", rounding_bfloat16(builder.cast_impl)),
         mock.patch.object(torch.utils._triton, "triton_hash_with_backend", lambda: "interpreter"),
         mock.patch.object(triton_helpers, "set_driver_to_cpu", lambda: None),
+        # There is nothing to tune, and the trial runs would index with random numbers.
+        mock.patch.object(PythonWrapperCodegen, "generate_and_run_autotune_block", lambda wrapper: None),
         mock.patch.multiple(triton_helpers.libdevice, create=True, **libdevice_functions()),
+        mock.patch.object(interpreter.ReduceOps, "generic_reduce", reduce_by_halves),
         numpy.errstate(all="ignore"),
     ):
-        yield
+        builtins = interpreter._patch_lang(standard.zeros.fn)  # once, and not for each call of a helper
+        try:
+            yield
+        finally:
+            builtins.restore()
+
+
+def reduce_by_halves(reduction: Any, blocks: Any) -> list[Any]:
+    """In a tree, as a GPU does. The interpreter goes element by element, a thousand times more slowly."""
+    blocks, axis = reduction.unravel(blocks, reduction.axis)
+    while blocks[0].handle.data.shape[axis] > 1:
+        halves = [
+            reduction.to_tensor(numpy.split(each.handle.data, 2, axis)[half], each.dtype)
+            for half in (0, 1)
+            for each in blocks
+        ]
+        combined = reduction.combine_fn.fn(*halves)
+        blocks = combined if isinstance(combined, tuple) else (combined,)
+    arrays = [each.handle.data if reduction.keep_dims else each.handle.data.squeeze(axis) for each in blocks]
+    return [reduction.to_tensor(array, each.dtype) for array, each in zip(arrays, blocks)]
 
 
 def rounding_bfloat16(cast: Callable[..., Any]) -> Callable[..., Any]:

@@ -27,11 +27,11 @@ from harness.run.compat.inductor import limit_of_the_interpreter
 from harness.run.eager_runs import EagerRuns, require_eager
 from harness.run.heartbeat import beat
 from harness.run.marks import marks_of
-from harness.run.observation import Failure, LoggedCall, Observation, Rewrite, Run
+from harness.run.observation import LARGE_BYTES, Failure, LoggedCall, Observation, Rewrite, Run
 from harness.run.pass_run import PassFailed
 from harness.run.recorder import Recorder
 from harness.run.same import identical
-from harness.run.sharing import share_equal_values
+from harness.run.sharing import release_what_nothing_can_reach, share_equal_values
 from harness.run.steps import compiled_step
 from harness.run.targets.pipeline import name_of
 from harness.run.trials import Trial
@@ -115,6 +115,8 @@ class Observer:
         self.eager.calls.clear()
         self.runs.clear()
         self._rewrites.clear()
+        if self.eager.first_log.eager.tracer.peak_bytes >= LARGE_BYTES:
+            gc.collect()
 
     def _call_again(self, depth: Depth | None, trial: Trial) -> Result:
         with self.case.environment():
@@ -181,8 +183,7 @@ class Observer:
     def _keep_less(self, result: Result, call: int) -> None:
         earlier = [run.results[call] for run in self.runs.values() if call < len(run.results)]
         share_equal_values(result, earlier[-1] if earlier else self.eager.calls[call].result)
-        if call == len(self.eager.calls) - 1:
-            result.held.clear()  # no later call could overwrite them
+        release_what_nothing_can_reach(result)
 
     def _all_ranks_can_run(self, run: Run) -> bool:
         """If one could not, the others would wait for it, and a hang would hide the cause."""

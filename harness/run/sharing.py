@@ -1,11 +1,11 @@
-"""Keeping one copy of the results that several runs agree on."""
+"""Keeping one copy of the results that several runs agree on, and no more than is needed."""
 
 from typing import Any
 
 import torch
 
 from harness.run.calls import Result
-from harness.run.compat.tensors import holds_values
+from harness.run.compat.tensors import holds_values, is_the_only_holder
 
 _LEAST_BYTES = 1 << 16
 
@@ -16,6 +16,14 @@ def share_equal_values(result: Result, earlier: Result) -> None:
         for name in ours.keys() & theirs.keys():
             if _have_the_same_bytes(ours[name], theirs[name]):
                 ours[name] = theirs[name]
+
+
+def release_what_nothing_can_reach(result: Result) -> None:
+    """No later call can overwrite those, so their copies are enough."""
+    for name, tensor in list(result.held.items()):
+        plain = type(tensor) is torch.Tensor and holds_values(tensor)
+        if plain and tensor.nbytes >= _LEAST_BYTES and is_the_only_holder(tensor):
+            del result.held[name]
 
 
 def _have_the_same_bytes(first: Any, second: Any) -> bool:

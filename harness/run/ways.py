@@ -10,7 +10,7 @@ from harness.run.observation import Observation
 from harness.run.trials import Trial
 
 _LEAST_FOR_THREADS = 1024  # elements; Inductor gives a smaller loop to one thread
-_LONG, _SHORT = 1024, 131  # rows or tokens; the short size is one that a model is unlikely to have
+_LONG, _SHORT = 1024, 37  # rows or tokens; the short size is one that a model is unlikely to have
 
 
 @dataclass(frozen=True)

@@ -133,11 +133,16 @@ class TestALargeCase:
     def test_other_rounding_is_settled_without_float64(self):
         with mock.patch.object(bound.Bound, "_sample", side_effect=AssertionError("a float64 run")):
             report = self.check(gelu_rounded_otherwise)
-        assert report.ok and any("size 1100 cut to 131" in note for note in report.notes), report
+        assert report.ok and any("size 1100 cut to 37" in note for note in report.notes), report
 
     @pytest.mark.parametrize("fault", ["through_half", "one_element", "slightly_large"])
     def test_a_small_fault_is_still_found(self, fault):
         assert "values" in {each.check for each in self.check(globals()[f"gelu_{fault}"]).findings}
+
+    def test_a_large_result_that_a_later_call_overwrites_is_still_found(self):
+        x = torch.randn(200, 200)
+        report = harness.check(marked, x, compiler=faults.reuses_its_output_buffers, depth="partition")
+        assert "overwritten" in [each.kind for each in report.findings]
 
     def test_a_case_that_needs_its_full_size_gets_it(self):
         rows = []

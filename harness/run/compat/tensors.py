@@ -53,3 +53,8 @@ def tables_of(module: torch.nn.Module) -> list[Any]:
 def is_transformed(tensor: torch.Tensor) -> bool:
     """Whether it stands for another tensor inside `vmap` or `grad`."""
     return torch._C._functorch.is_functorch_wrapped_tensor(tensor)
+
+
+def is_the_only_holder(tensor: torch.Tensor) -> bool:
+    """Whether no other tensor shares its memory. The storage object that is asked counts as one more."""
+    return torch._C._storage_Use_Count(tensor.untyped_storage()._cdata) <= 2
