@@ -3,6 +3,7 @@
 Blocks marked `py` are pasted into a copy of the package.
 """
 
+import importlib.util
 import os
 import re
 import shlex
@@ -36,6 +37,8 @@ def having(language):
 def test_python_examples(page, tmp_path):
     """A page's examples run in order, as one test module. Its last test shows that none ended the module early."""
     examples = blocks(page, "python")
+    if page.stem == "torchtitan" and not importlib.util.find_spec("torchtitan"):
+        pytest.skip("needs torchtitan")
     counted = [f"{example}\nFINISHED.append({number})" for number, example in enumerate(examples)]
     last = f"def test_every_example_ran(): assert FINISHED == {list(range(len(examples)))}"
     (tmp_path / "test_page.py").write_text("\n\n".join(["FINISHED = []", *counted, last]))
