@@ -228,7 +228,7 @@ def sibling_pass_inference_options() -> Patch:
 
 
 def chunks_share_a_mark() -> Patch:
-    """Once a marked op has been the last to read a large tensor, later marked ops are partitioned apart from it."""
+    """Once a marked op has been the last to read a large tensor, the ops after its mark are partitioned apart from it."""
 
     def is_large(node: Node) -> bool:
         value = node.meta.get("val")
@@ -236,12 +236,13 @@ def chunks_share_a_mark() -> Patch:
         return node.op == "call_function" and isinstance(size, int) and size >= 64 * 1024
 
     def scoop(original: Any, gm: GraphModule) -> GraphModule:
-        stretches, stretch, has_freed = {}, 0, False
+        stretches, stretch, freed_under = {}, 0, None
         for node in gm.graph.nodes:
-            if regional._needs_inductor_compile(node):
-                has_freed |= any(is_large(each) and max(each.users) is node for each in node.all_input_nodes)
-            elif has_freed:
-                stretch, has_freed = stretch + 1, False
+            mark = [node.meta["custom"]["compile_with_inductor"]] if regional._needs_inductor_compile(node) else None
+            if freed_under and mark != freed_under:
+                stretch, freed_under = stretch + 1, None
+            if mark and any(is_large(each) and max(each.users) is node for each in node.all_input_nodes):
+                freed_under = mark
             stretches[node] = stretch
         return scoop_in_rounds(original, gm, stretches.get) if stretch else original(gm)
 
