@@ -27,15 +27,19 @@ def scoop_in_rounds(scoop: Any, gm: GraphModule, key: Callable[[Node], Any]) -> 
     if len(groups) < 2:
         return scoop(gm)
     for group in groups.values():
-        with mock.patch.object(regional, "_needs_inductor_compile", lambda node, names=group: node.name in names):
-            scoop(gm)
-        for node in gm.graph.find_nodes(op="call_module"):  # the next round would use the same names
-            if re.fullmatch(r"__marked_inductor_submod\d+", node.target):
-                names = (f"{node.target}_{number}" for number in itertools.count())
-                name = next(each for each in names if not hasattr(gm, each))
-                gm.add_module(name, gm._modules.pop(node.target))
-                node.target = name
+        scoop_only(scoop, gm, group)
     return gm
+
+
+def scoop_only(scoop: Any, gm: GraphModule, group: set[str]) -> None:
+    with mock.patch.object(regional, "_needs_inductor_compile", lambda node: node.name in group):
+        scoop(gm)
+    for node in gm.graph.find_nodes(op="call_module"):  # the next round would use the same names
+        if re.fullmatch(r"__marked_inductor_submod\d+", node.target):
+            names = (f"{node.target}_{number}" for number in itertools.count())
+            name = next(each for each in names if not hasattr(gm, each))
+            gm.add_module(name, gm._modules.pop(node.target))
+            node.target = name
 
 
 def id_of(node: Node) -> Any:
@@ -228,22 +232,35 @@ def sibling_pass_inference_options() -> Patch:
 
 
 def chunks_share_a_mark() -> Patch:
-    """Once a marked op has been the last to read a large tensor, the ops after its mark are partitioned apart from it."""
+    """Before a mark starts, each partition that is done with 64 KiB is fused, so that no later op joins it."""
+    later: set[str] = set()
 
-    def is_large(node: Node) -> bool:
-        value = node.meta.get("val")
-        size = value.numel() * value.element_size() if isinstance(value, torch.Tensor) else 0
-        return node.op == "call_function" and isinstance(size, int) and size >= 64 * 1024
+    def frees_much(nodes: Any) -> bool:
+        touched = {each for node in nodes for each in (node, *node.all_input_nodes) if each.op != "placeholder"}
+        freed = [each.meta.get("val") for each in touched if later.isdisjoint(user.name for user in each.users)]
+        sizes = [each.numel() * each.element_size() for each in freed if isinstance(each, torch.Tensor)]
+        return sum(size for size in sizes if isinstance(size, int)) >= 64 * 1024
+
+    def propose(original: Any, self: Any) -> Any:
+        return [each for each in original(self) if frees_much(each.nodes)]
+
+    def mark_of(node: Node) -> Any:
+        return [node.meta["custom"]["compile_with_inductor"]] if regional._needs_inductor_compile(node) else None
 
     def scoop(original: Any, gm: GraphModule) -> GraphModule:
-        stretches, stretch, freed_under = {}, 0, None
-        for node in gm.graph.nodes:
-            mark = [node.meta["custom"]["compile_with_inductor"]] if regional._needs_inductor_compile(node) else None
-            if freed_under and mark != freed_under:
-                stretch, freed_under = stretch + 1, None
-            if mark and any(is_large(each) and max(each.users) is node for each in node.all_input_nodes):
-                freed_under = mark
-            stretches[node] = stretch
-        return scoop_in_rounds(original, gm, stretches.get) if stretch else original(gm)
+        nodes = list(gm.graph.nodes)
+        stretches = [(mark, {node.name for node in run}) for mark, run in itertools.groupby(nodes, mark_of)]
+        later.update(node.name for node in nodes)
+        waiting: set[str] = set()
+        for mark, names in stretches:
+            if mark and frees_much([node for node in gm.graph.nodes if node.name in waiting]):
+                with around(partitioner.CapabilityBasedPartitioner, "propose_partitions", propose):
+                    scoop_only(original, gm, waiting)
+                waiting &= {node.name for node in gm.graph.nodes}
+            later.difference_update(names)
+            if mark:
+                waiting |= names
+        scoop_only(original, gm, waiting)
+        return gm
 
     return around(regional._RegionScooper, "scoop_regions", scoop)

@@ -140,7 +140,8 @@ def total_of_some(draw: Choices, shape: Shape) -> Plan:
 
 @rule(ranks=(1, 3), least=1)
 def product(draw: Choices, shape: Shape) -> Plan:
-    columns = shape[-1] if draw.chance(0.5) and isinstance(shape[-1], int) else draw.pick(SIZES)
+    square = draw.chance(0.5) and isinstance(shape[-1], int) and shape[-1] < 128  # a long row's square is huge
+    columns = shape[-1] if square else draw.pick(SIZES)
     return Plan([(*shape[:-1], columns)], [(shape[-1], columns), (columns,)], terms=elements(shape[-1:]))
 
 

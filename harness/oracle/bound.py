@@ -5,6 +5,8 @@ is the float64 run. With noise of the size of each op's own rounding it shows th
 """
 
 import contextlib
+import functools
+import random
 import weakref
 from collections.abc import Callable
 from typing import Any
@@ -25,6 +27,7 @@ from harness.run.tracer import BodyWatchingMode
 SLACK = 8
 # Noisy runs are added in these steps until a difference is explained. After the last it is believed.
 SAMPLES = (2, 3, 4, 6, 8, 12, 16, 24)
+_POOL = 262_139  # numbers of noise; a prime, so that no row of a tensor repeats another's
 # Ops that round nothing.
 _EXACT = (
     *("clone", "copy", "cat", "stack", "neg", "abs", "where", "masked_fill", "relu", "maximum", "minimum", "flip"),
@@ -64,7 +67,7 @@ class Shadow(BodyWatchingMode, Watcher):
     def __init__(self, noise_seed: int | None) -> None:
         super().__init__()
         self.noise_seed = noise_seed
-        self.noise = None if noise_seed is None else torch.Generator().manual_seed(noise_seed)
+        self.noise = None if noise_seed is None else random.Random(noise_seed)
         self.diverged = False  # rounding changed a shape or a branch
         self._storages: weakref.WeakKeyDictionary[Any, tuple[torch.dtype, torch.Tensor]] = weakref.WeakKeyDictionary()
 
@@ -143,10 +146,27 @@ class Shadow(BodyWatchingMode, Watcher):
         if not dtype.is_floating_point or not value.is_floating_point():
             return value
         info = torch.finfo(dtype)
-        noise = torch.rand(value.shape, generator=self.noise, dtype=torch.float64, device="cpu").to(value.device)
         # Below the smallest normal number the spacing of floats stops shrinking.
-        size = value.abs().nan_to_num_(0, 0, 0).add_(floor).add_(info.tiny * (value != 0))
-        return value + noise.mul_(2).sub_(1).mul_(steps * info.eps).mul_(size)  # in place, for large weights
+        size = value.abs().nan_to_num_(0, 0, 0).clamp_(min=info.tiny).masked_fill_(value == 0, 0)
+        if floor:
+            size.add_(floor)
+        return torch.addcmul(value, self._noise_like(value), size, value=steps * info.eps)
+
+    def _noise_like(self, value: torch.Tensor) -> torch.Tensor:
+        """A stretch of numbers that were drawn once. Drawing anew for each op would take most of a run."""
+        assert self.noise
+        start, count = self.noise.randrange(_POOL), value.numel()
+        stretch = _uniform_twice()[start : start + _POOL]
+        if count > _POOL:
+            stretch = stretch.repeat(count // _POOL + 1)
+        return stretch[:count].view(value.shape).to(value.device)
+
+
+@functools.cache
+def _uniform_twice() -> torch.Tensor:
+    with torch.inference_mode(False):
+        numbers = torch.rand(_POOL, generator=torch.Generator().manual_seed(0), dtype=torch.float64, device="cpu")
+        return (2 * numbers - 1).repeat(2)
 
 
 def absolute_scale(name: str, operands: list[torch.Tensor]) -> float:
