@@ -25,11 +25,12 @@ _totals = Counter()
 
 def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="also run the long tests of campaigns, packaging and docs")
+    parser.addoption("--nightly", action="store_true", help="also run the tests that do not fit into CI's time")
     parser.addoption("--pretrained", action="store_true", help="also check distilgpt2, which is downloaded")
 
 
 def pytest_collection_modifyitems(config, items):
-    chosen = {marker: config.getoption(marker) for marker in ("slow", "pretrained")}
+    chosen = {marker: config.getoption(marker) for marker in ("slow", "nightly", "pretrained")}
     left_out = [item for item in items if any(item.get_closest_marker(m) and not on for m, on in chosen.items())]
     config.hook.pytest_deselected(items=left_out)
     items[:] = [item for item in items if item not in left_out]

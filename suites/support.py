@@ -7,6 +7,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import pytest
 from hypothesis import settings
 
 from harness.api import Report, shared_sandbox
@@ -24,6 +25,11 @@ REFERENCE_PARTITIONER = "harness.reference:min_cut_partition"
 def scaled(count):
     """`count` under the standard Hypothesis profile, and fewer or more under the others."""
     return max(2, count * settings.default.max_examples // 100)
+
+
+def sampled(names, in_ci):
+    """Parameters of which those that are not `in_ci` run only with --nightly."""
+    return [pytest.param(name, marks=[] if name in in_ci else pytest.mark.nightly) for name in names]
 
 
 def some_programs(count, flags, **options):

@@ -16,7 +16,7 @@ from harness.sandbox.sandbox import Limits, Sandbox
 from harness.triage import known
 from harness.triage.judge import name_known
 from suites.selftest.test_repro import outcome
-from suites.support import REGRESSIONS, torch_release
+from suites.support import REGRESSIONS, sampled, torch_release
 from tools.score import lint_errors
 
 ENTRIES = {each.name: each for each in known.builtin() if "/" not in each.case and each.affects("2.13")}
@@ -35,7 +35,7 @@ def test_each_has_an_antidote_a_place_or_a_first_wrong_op():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ENTRIES)
+@pytest.mark.parametrize("name", sampled(ENTRIES, list(ENTRIES)[::6]))
 def test_another_fault_with_the_same_symptom_is_new(name):
     depth = "inductor" if ENTRIES[name].stage == "inductor" else "partition"
     job = replace(Job.from_file(REGRESSIONS / ENTRIES[name].case, Flags(depth=depth)), ways=())
@@ -44,12 +44,46 @@ def test_another_fault_with_the_same_symptom_is_new(name):
     assert (original.check, original.depth, None) in [(each.check, each.depth, each.known) for each in findings]
 
 
-@pytest.mark.slow
+@pytest.mark.nightly
 def test_the_hang_is_known_by_its_antidote():
     job = Job.from_file(REGRESSIONS / "hangs" / "nested_checkpoints_hang.py", Flags(depth="trace"))
     with Sandbox(Limits(seconds=1)) as sandbox:
         verdict = name_known(sandbox.examine(job), job, sandbox.examine, known.builtin())
     assert [(each.kind, each.known) for each in verdict.findings] == [("hang", "nested_checkpoints_hang")]
+
+
+@pytest.mark.parametrize("region", [{"inductor_region": 1}, 0])
+def test_the_chunk_antidote_splits_only_where_memory_is_freed(region, tmp_path):
+    """All of the loss is marked, under an id of its own or not."""
+    case = (REGRESSIONS / "chunks_share_a_mark.py").read_text()
+    case += f"\nfn = annotate({ {'compile_with_inductor': region} })(fn)\n"
+    (tmp_path / "case.py").write_text(case)
+    report = harness.check_case(tmp_path / "case.py", entry="make_fx", depth="partition")
+    assert [each.known for each in report.findings] == (["chunks_share_a_mark"] if region else []), report
+
+
+def test_the_antidote_for_marks_in_bodies_covers_map_and_leaves_the_other_branch_alone(tmp_path):
+    (tmp_path / "case.py").write_text(BODIES)
+    for entry in ("compile", "make_fx"):
+        report = harness.check_case(tmp_path / "case.py", entry=entry, depth="trace")
+        assert {each.known for each in report.findings} == {"cond_branch_marked_training"}, report
+
+
+BODIES = """
+import torch
+from torch._higher_order_ops import map as map_rows
+from torch.fx.traceback import annotate
+
+def marked(x):
+    with annotate({"compile_with_inductor": 0}):
+        return x.sin()
+
+def fn(x):
+    return map_rows(marked, x), torch.cond(x.sum() > 0, marked, lambda x: x.cos(), (x,))
+
+def make_inputs():
+    return (torch.randn(2, 4, requires_grad=True),)
+"""
 
 
 def draws(x):

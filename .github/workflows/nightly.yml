@@ -25,12 +25,26 @@ jobs:
         with:
           name: campaign-torch-${{ matrix.torch }}
           path: campaign
-  bug-claims:
+  python:
     runs-on: ubuntu-latest
     timeout-minutes: 60
+    strategy:
+      fail-fast: false
+      matrix:
+        python: ["3.10", "3.12"]
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: ${{ matrix.python }}
+      - run: ./run suite
+  sweeps:
+    runs-on: ubuntu-latest
+    timeout-minutes: 180
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
       - run: ./run python tools/bug_claims.py
+      - run: ./run tests --nightly

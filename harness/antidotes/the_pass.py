@@ -58,8 +58,16 @@ def crossed_region_ids() -> Patch:
 
 
 def two_configs() -> Patch:
-    """Ops with different configs are partitioned apart."""
-    return around(regional._RegionScooper, "scoop_regions", lambda scoop, gm: scoop_in_rounds(scoop, gm, configs_of))
+    """Ops with different configs are partitioned apart. A `getitem` cannot leave its op, so it gets that op's."""
+
+    def scoop(original: Any, gm: GraphModule) -> GraphModule:
+        for item in gm.graph.find_nodes(op="call_function", target=operator.getitem):
+            pair = item, item.all_input_nodes[0]
+            if all(map(regional._needs_inductor_compile, pair)) and configs_of(pair[0]) != configs_of(pair[1]):
+                item.meta["custom"] = dict(annotations_of(pair[1]))
+        return scoop_in_rounds(original, gm, configs_of)
+
+    return around(regional._RegionScooper, "scoop_regions", scoop)
 
 
 def configs_from_input() -> Patch:
@@ -233,11 +241,11 @@ def sibling_pass_inference_options() -> Patch:
 
 def chunks_share_a_mark() -> Patch:
     """Before a mark starts, each partition that is done with 64 KiB is fused, so that no later op joins it."""
-    later: set[str] = set()
+    done: set[str] = set()  # values that no later op reads
 
     def frees_much(nodes: Any) -> bool:
         touched = {each for node in nodes for each in (node, *node.all_input_nodes) if each.op != "placeholder"}
-        freed = [each.meta.get("val") for each in touched if later.isdisjoint(user.name for user in each.users)]
+        freed = [each.meta.get("val") for each in touched if each.name in done]
         sizes = [each.numel() * each.element_size() for each in freed if isinstance(each, torch.Tensor)]
         return sum(size for size in sizes if isinstance(size, int)) >= 64 * 1024
 
@@ -250,14 +258,16 @@ def chunks_share_a_mark() -> Patch:
     def scoop(original: Any, gm: GraphModule) -> GraphModule:
         nodes = list(gm.graph.nodes)
         stretches = [(mark, {node.name for node in run}) for mark, run in itertools.groupby(nodes, mark_of)]
-        later.update(node.name for node in nodes)
+        later = {node.name for node in nodes}
         waiting: set[str] = set()
         for mark, names in stretches:
+            done.clear()
+            done.update(node.name for node in gm.graph.nodes if later.isdisjoint(each.name for each in node.users))
             if mark and frees_much([node for node in gm.graph.nodes if node.name in waiting]):
                 with around(partitioner.CapabilityBasedPartitioner, "propose_partitions", propose):
                     scoop_only(original, gm, waiting)
                 waiting &= {node.name for node in gm.graph.nodes}
-            later.difference_update(names)
+            later -= names
             if mark:
                 waiting |= names
         scoop_only(original, gm, waiting)

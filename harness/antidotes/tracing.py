@@ -137,6 +137,8 @@ def cond_branch_marked_training() -> Patch:
             forward = first.setdefault(node.meta.get("seq_nr", id(node)), node)
             if annotations_of(forward) and not node.meta.get("is_gradient_acc"):
                 node.meta["custom"] = {**annotations_of(forward), **annotations_of(node)}
+            # Users of make_fx would copy to it again, by a number that both branches share by then.
+            node.meta.pop("autograd_backward", None)
         return gm
 
     def collect_forward(original: Any, gm: GraphModule, by_number: dict[int, torch.fx.Node]) -> None:
@@ -155,14 +157,14 @@ def cond_branch_marked_training() -> Patch:
         with mock.patch.object(graphs, "bw_gm", _maybe_run_with_interpreter(graphs.bw_gm)):
             return original(scan, *args)
 
-    names = ("cond", "while_loop", "partitioner")  # the last is scan's
-    cond, loop, scan = (importlib.import_module(f"torch._higher_order_ops.{name}") for name in names)
+    names = ("cond", "while_loop", "map", "partitioner")  # the last is scan's
+    cond, loop, rows, scan = (importlib.import_module(f"torch._higher_order_ops.{name}") for name in names)
     return together(
         around(aot_utils, "_collect_fwd_nodes_from_subgraph", collect_forward),
         around(torch.func, "functionalize", functionalize),
         around(ScanAutogradImpl, "call_backward", scan_backward),
-        *(around(module, "create_bw_fn", create_backward) for module in (cond, scan)),
-        *(around(module, "materialize_as_graph", materialize) for module in (cond, loop, scan)),
+        *(around(module, "create_bw_fn", create_backward) for module in (cond, rows, scan)),
+        *(around(module, "materialize_as_graph", materialize) for module in (cond, loop, rows, scan)),
     )
 
 

@@ -1,5 +1,6 @@
 """Real architectures go forward and backward through each entry point, under torch's pass and ours."""
 
+import itertools
 from unittest import mock
 
 import pytest
@@ -24,15 +25,12 @@ EXPECTED = {
 # The known findings that cost a model some of its marks. Any other is a failure.
 LOST_MARKS = {("llama", "make_fx"): {"make_fx_recompute"}}
 RUNS = [
-    *(pytest.param("gpt2", "compile", compiler, "inductor") for compiler in (None, REFERENCE)),
-    *(
-        pytest.param(name, entry, compiler, "partition", marks=[] if entry == "make_fx" else [pytest.mark.slow])
-        for name in EXPECTED
-        for entry in ENTRIES
-        for compiler in (None, REFERENCE)
-        if compiler is None or entry in ("compile", "make_fx")
-    ),
+    pytest.param("gpt2", "compile", None, "inductor", marks=pytest.mark.nightly),
+    pytest.param("gpt2", "compile", REFERENCE, "inductor"),
 ]
+for name, entry, compiler in itertools.product(EXPECTED, ENTRIES, (None, REFERENCE)):
+    in_ci = compiler is None and (name == "gpt2" or entry in ("compile", "make_fx"))
+    RUNS.append(pytest.param(name, entry, compiler, "partition", marks=[] if in_ci else [pytest.mark.nightly]))
 
 
 def plain_calls(*args, **options):

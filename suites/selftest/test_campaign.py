@@ -20,6 +20,7 @@ from harness.triage.judge import judge
 from suites.support import REGRESSIONS, ROOT, command, command_json
 
 FAULTY = ["--pass", "tools.faults:takes_false_for_no_mark", "--depth", "partition", "--entry", "make_fx", "--seed", 1]
+FAULTY += ["--max-ops", 12]
 PROGRAMS = 60
 
 
@@ -110,7 +111,7 @@ class TestOneCampaign:
         assert json.loads((tmp_path / "campaign.json").read_text())["programs"] < PROGRAMS
         assert essence(command_json("fuzz", *arguments)[1]) == essence(whole)
         assert "seed: 1, not 2" in command("fuzz", *arguments, "--seed", 2).stderr
-        assert "--max-ops: 40, not 8" in command("fuzz", *arguments, "--max-ops", 8).stderr
+        assert "--max-ops: 12, not 8" in command("fuzz", *arguments, "--max-ops", 8).stderr
 
     def test_a_cluster_that_loses_a_worker_gives_the_same_result(self, whole, tmp_path):
         distributed = pytest.importorskip("distributed", reason="needs the extra `cluster`")
@@ -130,6 +131,7 @@ class TestOneCampaign:
             refused = command("fuzz", "--scheduler", cluster.scheduler_address, "--out", tmp_path / "other")
             assert refused.returncode == 2 and "has torch 2.12.0" in refused.stderr
 
+    @pytest.mark.nightly
     def test_a_lost_scheduler_is_one_error_and_the_campaign_can_resume(self, tmp_path):
         distributed = pytest.importorskip("distributed", reason="needs the extra `cluster`")
         options = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": "127.0.0.1:0"}

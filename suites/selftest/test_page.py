@@ -86,9 +86,10 @@ def test_a_dozen_layers_fit_one_screen_and_a_region_opens_to_its_code(show, tmp_
     assert [re.sub(r" \d+ \d+% \d+%$", "", row) for row in layers] == [
         "0 to 7 \u00d7 8 alike",
         "8",
-        "9 to 11 \u00d7 3 alike",
+        "9 to 10 \u00d7 2 alike",
+        "11",  # torch moves every layer's `detach` into this one's region
     ]
-    assert [row.endswith(" 0% 100%") for row in layers] == [False, True, False]
+    assert [row.endswith(" 0% 100%") for row in layers] == [False, True, False, False]
 
     region = tab.locator(".region").first
     assert not region.locator(".lines").is_visible()

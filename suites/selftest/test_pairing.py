@@ -105,3 +105,14 @@ def test_a_pass_that_writes_to_one_nodes_marks_and_changes_anothers():
     name = "twin_shares_its_marks"
     report = harness.check_case(REGRESSIONS / f"{name}.py", compiler=f"{name}:label_forward", depth="partition")
     assert [(each.check, each.stage, each.known) for each in report.findings] == [("marks", "pass", None)]
+
+
+@torch.fx.traceback.annotate({"compile_with_inductor": 0})
+def decorated(x):
+    return x.sin()
+
+
+@pytest.mark.parametrize("entry", ["compile", "make_fx"])
+def test_a_mark_that_decorates_a_function_before_the_check_is_followed(entry):
+    report = harness.check(lambda x: decorated(x).cos(), torch.randn(4), entry=entry, depth="partition")
+    assert report.ok and [region.ops for region in report.regions] == [["sin"]], report

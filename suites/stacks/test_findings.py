@@ -86,6 +86,7 @@ def test_a_pass_that_is_none_is_refused(the_pass, message):
         harness.check(fn, torch.randn(4), compiler=harness.pipeline(the_pass), depth="partition")
 
 
+@pytest.mark.nightly
 def test_flex_attentions_backward_through_inductor_is_refused_by_name():
     with pytest.raises(harness.UsageError, match="no CPU kernel for flex attention's backward"):
         harness.check_case(CASES / "flex_training.py")

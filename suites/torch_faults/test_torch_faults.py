@@ -4,7 +4,7 @@ import importlib.util
 
 import pytest
 
-from suites.support import torch_release
+from suites.support import sampled, torch_release
 from suites.torch_faults import FAULTS
 from tools.score_witnesses import score
 
@@ -48,6 +48,8 @@ EXPECTED = {
     "triton_modulo_takes_the_dividends_sign": "values/number",
     "triton_grid_is_rounded_down": "values/number",
 }
+IN_CI = [name for name, depth in FAULTS.items() if depth != "inductor"]
+IN_CI += ["softmax_without_max", "configs_are_dropped_before_lowering", "triton_grid_is_rounded_down"]
 
 
 def test_every_fault_has_a_row():
@@ -55,7 +57,7 @@ def test_every_fault_has_a_row():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", EXPECTED)
+@pytest.mark.parametrize("name", sampled(EXPECTED, IN_CI))
 def test_fault(name):
     if torch_release() != (2, 13):
         pytest.skip("the faults patch torch 2.13's internals")

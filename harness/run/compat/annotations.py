@@ -84,9 +84,15 @@ class OpenMarks:
             finally:
                 self._open = [each for each in self._open if each is not entry]
 
+        def for_this_call(decorator: Any) -> Any:
+            """One that was made earlier holds on to torch's generator."""
+            generator = annotate if decorator.func is theirs else decorator.func
+            return type(decorator)(generator, decorator.args, decorator.kwds)
+
         cell.cell_contents = annotate
         try:
-            yield
+            with mock.patch.object(contextlib._GeneratorContextManagerBase, "_recreate_cm", for_this_call):
+                yield
         finally:
             cell.cell_contents = theirs
 

@@ -5,11 +5,13 @@ import ctypes
 import os
 import sys
 import traceback
+import uuid
 from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Any, ClassVar
 from unittest import mock
 
+import torch
 from torch._inductor import codecache
 from torch._inductor.graph import GraphLowering
 from torch._inductor.standalone_compile import AOTCompiledArtifact
@@ -58,6 +60,7 @@ def while_lowering(look: Callable[[], None]) -> Iterator[None]:
         return call
 
     with (
+        torch.compiler.config.patch(cache_key_tag=uuid.uuid4().hex),  # a graph from the cache is not lowered
         mock.patch.object(GraphLowering, "run", looking(GraphLowering.run)),
         mock.patch.object(GraphLowering, "codegen", looking(GraphLowering.codegen)),
     ):
