@@ -135,10 +135,10 @@ def cond_branch_marked_training() -> Patch:
         first: dict[int, torch.fx.Node] = {}
         for node in calls_in(gm):
             forward = first.setdefault(node.meta.get("seq_nr", id(node)), node)
-            if annotations_of(forward) and not node.meta.get("is_gradient_acc"):
+            # With this flag on, users of make_fx would copy again, by a number that both branches share by then.
+            is_backward = node.meta.pop("autograd_backward", False)
+            if is_backward and annotations_of(forward) and not node.meta.get("is_gradient_acc"):
                 node.meta["custom"] = {**annotations_of(forward), **annotations_of(node)}
-            # Users of make_fx would copy to it again, by a number that both branches share by then.
-            node.meta.pop("autograd_backward", None)
         return gm
 
     def collect_forward(original: Any, gm: GraphModule, by_number: dict[int, torch.fx.Node]) -> None:

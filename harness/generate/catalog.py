@@ -62,6 +62,8 @@ def for_programs() -> list[Sample]:
             plain = all(
                 each["dtype"] in (DTYPE, "int64", "bool") and len(each["shape"]) <= 4 for each in sample.results
             )
-            if sample.fixed and plain and sample.dtypes[0] == "float32" and "empty" not in sample.name:
+            # Without a momentum, batch norm reads its count in Python, which a whole graph cannot.
+            unfit = "empty" in sample.name or ("BatchNorm" in sample.layer and "None)" in sample.layer)
+            if sample.fixed and plain and sample.dtypes[0] == "float32" and not unfit:
                 found.append(sample)
     return found

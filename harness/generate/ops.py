@@ -285,7 +285,8 @@ OPS: list[Op] = [
            choices={"e": (1e-12, 0.1)}),
         Op("rms_norm_eps", "F.rms_norm({0}, {0}.shape[-1:], eps={e})", "f", shapes.normalized, 40,
            choices={"e": (1e-6, 0.1)}),
-        Op("batch_norm", "F.batch_norm({0}, None, None, {1}, {2}, training=True, eps={e})", "fss",
+        # Eager's own backward reads past the end of a weight that is not contiguous.
+        Op("batch_norm", "F.batch_norm({0}, None, None, {1}.contiguous(), {2}, training=True, eps={e})", "fss",
            shapes.with_channels, 40, choices={"e": (1e-5, 0.1)}),
         Op("group_norm", "F.group_norm({0}, 1, {1}, {2}, eps={e})", "fss", shapes.with_channels, 40,
            choices={"e": (1e-5, 0.1)}),

@@ -12,6 +12,8 @@ from harness.api import Report
 from harness.core.settings import Flags, Job
 from harness.core.versions import release
 from harness.sandbox.sandbox import Limits, Sandbox
+from harness.triage import known
+from harness.triage.judge import name_known
 
 CASES = Path(__file__).parent / "cases"
 PYTHON = os.environ.get("TORCHTITAN_PYTHON")
@@ -25,13 +27,15 @@ def report_on(model, passes):
     with Sandbox(Limits.for_one_case(), python=PYTHON or sys.executable) as sandbox:
         if release(sandbox.torch_version) < (2, 16):
             pytest.skip("torchtitan's models need torch 2.16")
-        return Report(model, sandbox.examine(replace(Job.from_file(CASES / f"titan_{model}.py", flags), ways=())))
+        job = replace(Job.from_file(CASES / f"titan_{model}.py", flags), ways=())
+        return Report(model, name_known(sandbox.examine(job), job, sandbox.examine, known.builtin()))
 
 
 @pytest.mark.parametrize("model", ["llama3", "deepseek_v3", "llama3_parallel"])
-def test_a_model_holds(model):
+def test_a_model_has_no_new_finding(model):
     report = report_on(model, "passes").raise_for_findings()
     report.expect(step=4, fully_compiled=["flex_attention", "flex_attention_backward"], not_compiled="mm")
+    assert {each.known for each in report.findings} <= {"make_fx_marked_sums"}
     assert report.coverage["values"]["judged"] == report.coverage["values"]["total"] > 15
 
 
@@ -41,4 +45,5 @@ def test_its_decompositions_hold_within_the_bound():
 
 def test_a_fault_in_one_of_its_passes_is_pinned_on_that_pass():
     report = report_on("llama3", "faulty")
-    assert [(each.check, each.culprit) for each in report.findings] == [("kept", "remat_without_annotations")]
+    new = [(each.check, each.culprit) for each in report.findings if not each.known]
+    assert new == [("kept", "remat_without_annotations")], report

@@ -23,12 +23,23 @@ def regional_inductor_pass(gm, example_inputs):
         return inductor_passes.regional_inductor_pass(gm, example_inputs)
 
 
+def _writes(node):
+    return isinstance(node.target, torch._ops.OpOverload) and node.target._schema.is_mutable
+
+
+def _storage_of(node):
+    value = node.meta.get("val")
+    return value.untyped_storage() if torch.is_tensor(value) else None
+
+
 def recompute_activations(gm, example_inputs):
     """In place of its memory policy, which needs a trainer's config."""
     cheap = (aten.silu.default, aten.sin.default, aten.cos.default, aten.tanh.default)
-    writes = any(getattr(getattr(node.target, "_schema", None), "is_mutable", False) for node in gm.graph.nodes)
+    written = {_storage_of(node) for node in gm.graph.nodes if _writes(node)}
     for node in gm.graph.nodes:
-        if node.target in cheap and not node.meta.get("autograd_backward") and not writes:
+        # An op is not computed again from, or in place of, memory that something writes to.
+        safe = node.target in cheap and written.isdisjoint(map(_storage_of, (node, *node.all_input_nodes)))
+        if safe and not node.meta.get("autograd_backward"):
             node.meta["recompute"] = CheckpointPolicy.MUST_RECOMPUTE
     return gm
 
