@@ -38,6 +38,11 @@ def cse_twin() -> Patch:
     return telling_apart(lambda node: repr(annotations_of(node)))
 
 
+def cse_joins_checkpoints() -> Patch:
+    """CSE merges only ops of one checkpointed block."""
+    return telling_apart(lambda node: repr(node.meta.get("ac_graph_id")))
+
+
 def cse_aliases_outputs() -> Patch:
     """CSE spares an op with several results if one of them is an output."""
 

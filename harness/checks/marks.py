@@ -159,7 +159,11 @@ class _Judge:
             return  # AOTAutograd puts its body in its place
         if any(op.outer_marks is None or op.origin == SUM_OF_GRADIENTS for op in candidates):
             return
-        if not any(marks.items() >= (op.outer_marks or {}).items() for op in candidates):
+        allowed = [op.outer_marks or {} for op in candidates]
+        if self.observed.graphs[ran.graph].ops[ran.nodes[0]].target != "invoke_subgraph":
+            # A nested compile region round it may have been inlined, and then the marks in there are its own.
+            allowed += [op.marks for op in candidates if op.marks]
+        if not any(marks.items() >= each.items() for each in allowed):
             yield self._finding("wrong", candidates[0], ran, marks, rewritten=True, of_the_outermost=True)
 
     def _judge_twins(self, twins: Twins) -> Iterator[Finding]:

@@ -7,7 +7,9 @@ import builtins
 from unittest import mock
 
 import torch
+from torch._functorch import partitioners
 from torch.utils._pytree import tree_map_only
+from torch.utils.checkpoint import CheckpointPolicy
 
 from harness.core.names import Depth
 from harness.examine import examine
@@ -133,7 +135,21 @@ def _taking_a_workspace():
     return mock.patch.object(Recorder, "run_region", faulty)
 
 
+def _saving_everything():
+    cleanup = partitioners.cleanup_recompute_tags
+
+    def faulty(joint, *args, **kwargs):
+        for node in joint.graph.nodes:
+            if "recompute" in node.meta:
+                node.meta["recompute"] = CheckpointPolicy.MUST_SAVE
+        return cleanup(joint, *args, **kwargs)
+
+    return mock.patch.object(partitioners, "cleanup_recompute_tags", faulty)
+
+
 def fault_like(finding):
+    if finding.check == "saved":
+        return _saving_everything()
     if finding.kind == "options":
         return _losing_nested_options()
     if finding.kind == "peak":
