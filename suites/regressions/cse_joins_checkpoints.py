@@ -7,7 +7,7 @@ SETTINGS = {"partitioner": "min_cut"}
 
 
 def squashed(t):
-    return torch.cos(torch.sin(t))
+    return torch.sin(t) * t
 
 
 def fn(x):
