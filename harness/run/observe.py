@@ -31,7 +31,7 @@ from harness.run.observation import LARGE_BYTES, Failure, LoggedCall, Observatio
 from harness.run.pass_run import PassFailed
 from harness.run.recorder import Recorder
 from harness.run.same import identical
-from harness.run.sharing import release_what_nothing_can_reach, share_equal_values
+from harness.run.sharing import release_what_nothing_can_reach, return_freed_memory, share_equal_values
 from harness.run.steps import compiled_step
 from harness.run.targets.pipeline import name_of
 from harness.run.trials import Trial
@@ -115,8 +115,13 @@ class Observer:
         self.eager.calls.clear()
         self.runs.clear()
         self._rewrites.clear()
-        if self.eager.first_log.eager.tracer.peak_bytes >= LARGE_BYTES:
+        if self._is_large:
             gc.collect()
+            return_freed_memory()
+
+    @property
+    def _is_large(self) -> bool:
+        return self.eager.first_log.eager.tracer.peak_bytes >= LARGE_BYTES
 
     def _call_again(self, depth: Depth | None, trial: Trial) -> Result:
         with self.case.environment():
@@ -184,6 +189,8 @@ class Observer:
         earlier = [run.results[call] for run in self.runs.values() if call < len(run.results)]
         share_equal_values(result, earlier[-1] if earlier else self.eager.calls[call].result)
         release_what_nothing_can_reach(result)
+        if self._is_large:
+            return_freed_memory()
 
     def _all_ranks_can_run(self, run: Run) -> bool:
         """If one could not, the others would wait for it, and a hang would hide the cause."""

@@ -1,5 +1,6 @@
 """Keeping one copy of the results that several runs agree on, and no more than is needed."""
 
+import ctypes
 from typing import Any
 
 import torch
@@ -24,6 +25,11 @@ def release_what_nothing_can_reach(result: Result) -> None:
         plain = type(tensor) is torch.Tensor and holds_values(tensor)
         if plain and tensor.nbytes >= _LEAST_BYTES and is_the_only_holder(tensor):
             del result.held[name]
+
+
+def return_freed_memory() -> None:
+    """The C library keeps the holes that freed weights and gradients leave, which come to several models' worth."""
+    ctypes.CDLL(None).malloc_trim(0)
 
 
 def _have_the_same_bytes(first: Any, second: Any) -> bool:
