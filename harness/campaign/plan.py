@@ -13,7 +13,7 @@ from harness.core.names import Depth, Way
 from harness.core.settings import Flags, Job
 from harness.generate.mutating import mutant_of
 from harness.generate.programs import MAX_OPS, from_seed
-from harness.program.edits import with_inductors_own_draws
+from harness.program.edits import on_two_threads, with_inductors_own_draws
 from harness.program.features import features_of, mark_shapes, pairs_of, placements_of
 from harness.program.model import Program
 from harness.triage.known import KnownFinding, antidotes_of, combinations_to_avoid
@@ -75,23 +75,26 @@ def batches(
             reached.clear()
         depth = _depth(index, flags)
         # Only Inductor can miss a symbol, so more of its programs have sizes that depend on data.
-        needed = [*always]
+        needed, most_ops = [*always], max_ops
         if depth == Depth.INDUCTOR and index % 6 == 0 and not flags.depth:
             needed.append("data_dependent")
         # And only its kernels can get numbers wrong.
         if depth == Depth.INDUCTOR and index % 4 == 1 and features is None:
             needed += ["hard_numbers", *_PRECISIONS[index // 4 % len(_PRECISIONS)]]
+            most_ops = min(max_ops, 4)  # those kernels are costly enough by themselves
         cured = hunt if hunt and not _on_unmodified_torch(index) else Hunt((), avoid)
         seeds = [f"{seed}/{index}/{number}" for number in range(CANDIDATES)]
-        candidates = [from_seed(each, flags, cured.avoid, needed, max_ops, features) for each in seeds]
+        candidates = [from_seed(each, flags, cured.avoid, needed, most_ops, features) for each in seeds]
         rated = [(_traits(each), each) for each in candidates]
         traits, program = max(rated, key=lambda each: _novelty(each[0], each[1], reached))
         reached.update(traits)
         if depth == Depth.INDUCTOR and index % 2:
             program = with_inductors_own_draws(program)
+            if not features_of(program).isdisjoint({"large", "hard_numbers"}):
+                program = on_two_threads(program)  # in place of a second compile
         if corpus and index % MUTANT_EVERY == MUTANT_EVERY - 1:
             program = mutant_of(random.Random(seeds[0]).choice(corpus), seeds[1])
-        job = Job(program.source, replace(flags, depth=depth), ways=_ways(index, program), antidotes=cured.antidotes)
+        job = Job(program.source, replace(flags, depth=depth), ways=_ways(index), antidotes=cured.antidotes)
         batch.append(Planned(index, program, job))
         size = BATCH if index < LONG_FROM else LONG_BATCH
         changes = _depth(index + 1, flags) != depth or _on_unmodified_torch(index + 1) != _on_unmodified_torch(index)
@@ -115,13 +118,10 @@ def _depth(index: int, flags: Flags) -> str:
     return flags.depth or (Depth.INDUCTOR if index // BATCH % INDUCTOR_EVERY == 3 else Depth.PARTITION)
 
 
-def _ways(index: int, program: Program) -> tuple[Way, ...]:
-    ways = []
-    if index % WAYS_EVERY == WAYS_EVERY - 1:
-        ways.append(Way.AGAIN if index // WAYS_EVERY % 2 else Way.WITHOUT_GRADIENTS)
-    if index % 2 and not features_of(program).isdisjoint({"large", "hard_numbers"}):
-        ways.append(Way.TWO_THREADS)
-    return tuple(ways)
+def _ways(index: int) -> tuple[Way, ...]:
+    if index % WAYS_EVERY < WAYS_EVERY - 1:
+        return ()
+    return (Way.AGAIN if index // WAYS_EVERY % 2 else Way.WITHOUT_GRADIENTS,)
 
 
 def _traits(program: Program) -> list[object]:

@@ -193,6 +193,12 @@ def remarked(program: Program, is_marked: Callable[[], bool]) -> Program:
     return rewritten(program, remark)
 
 
+def on_two_threads(program: Program) -> Program:
+    settings = dict(program.settings)
+    settings["config"] = {**settings.get("config", {}), "torch._inductor.config.cpp.threads": 2}
+    return replace(program, settings=tuple(settings.items()))
+
+
 def with_inductors_own_draws(program: Program) -> Program:
     settings = dict(program.settings)
     config = {name: value for name, value in settings.pop("config", {}).items() if "fallback_random" not in name}
