@@ -79,6 +79,7 @@ class KernelBatch:
             return self._build_alone(argtypes, source, *args, **kwargs)
         # Inductor gives vector flags only to source that has vector code.
         configs = cpp_configs()
+        configs.pop("cpp.threads", None)  # which is in the source, and changes no flag
         flags = (repr(configs), "at::vec::" in source)
         self._configs[flags] = configs
         if (flags, source) not in self._kernels:

@@ -59,8 +59,9 @@ def while_lowering(look: Callable[[], None]) -> Iterator[None]:
 
         return call
 
+    compiler_config: Any = torch.compiler.config
     with (
-        torch.compiler.config.patch(cache_key_tag=uuid.uuid4().hex),  # a graph from the cache is not lowered
+        compiler_config.patch(cache_key_tag=uuid.uuid4().hex),  # a graph from the cache is not lowered
         mock.patch.object(GraphLowering, "run", looking(GraphLowering.run)),
         mock.patch.object(GraphLowering, "codegen", looking(GraphLowering.codegen)),
     ):
