@@ -1,6 +1,7 @@
 """Antidotes for Dynamo, `make_fx` and the higher-order ops."""
 
 import contextlib
+import functools
 import importlib
 import threading
 import weakref
@@ -281,3 +282,20 @@ def subgraph_rebound_global() -> Patch:
         return assigned.isdisjoint(names) and original(translator, function, *args, **kwargs)
 
     return around(invoke_subgraph, "has_reuse_entries", has_entries)
+
+
+@contextlib.contextmanager
+def idle_dropout_copies() -> Iterator[None]:
+    """A dropout with nothing to drop returns its operand."""
+    op = torch.ops.aten.dropout.default
+
+    def dropout(original: Any, operand: torch.Tensor, p: float, train: bool | None) -> torch.Tensor:
+        return original(operand, p, train) if train and p else operand
+
+    kernels = {key: functools.partial(dropout, kernel) for key, kernel in op.py_kernels.items()}
+    try:
+        with mock.patch.dict(op.py_kernels, kernels):
+            op._dispatch_cache.clear()
+            yield
+    finally:
+        op._dispatch_cache.clear()

@@ -117,6 +117,8 @@ class _Judge:
     def _may_have_no_eager_op(self, ran: GraphOp, origin: Origin) -> bool:
         if ran.key.name in BOOKKEEPING and (origin.others or any(op.checkpointed for op in origin.twins)):
             return True  # autograd makes more of these than eager shows, such as for a checkpoint's inputs
+        if ran.key.name == "clone" and self._carried(ran) in self.logged.eager.idle_dropouts:
+            return True
         ops = self.observed.graphs[ran.graph].ops
         read = [ops[index].kind for index in ops[ran.nodes[-1]].inputs]
         if ran.key.name == "clone" and not origin.twins and read in (["input"], ["constant"]):

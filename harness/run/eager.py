@@ -24,7 +24,7 @@ from harness.run.compat.autograd import (
     nodes_behind,
 )
 from harness.run.compat.collectives import COLLECTIVE, is_collective
-from harness.run.compat.ops import is_random, is_view
+from harness.run.compat.ops import is_random, is_view, noting_idle_dropouts
 from harness.run.frames import is_users
 from harness.run.marks import marks_of, request_of
 from harness.run.tracer import Executed, Key, Tracer
@@ -69,6 +69,7 @@ class EagerLog(Watcher):
         self.source_lines: dict[str, str] = {}
         self.config_names: set[str] = set()
         self.foreign_keys: set[str] = set()  # of marks that torch holds open, though this thread did not open them
+        self.idle_dropouts: list[Marks] = []  # the marks round each
         self.has_writes = False
         self.uses: set[str] = set()  # features of torch that no single op shows
         self.writes_outside = False  # to a tensor that was there before the call
@@ -113,6 +114,7 @@ class EagerLog(Watcher):
             hooks.register_module_forward_hook(leave, always_call=True),
             mock.patch.object(torch.autograd.Function, "apply", classmethod(logged_apply)),
             around_each_backward(lambda outputs, _: self._following_nodes(outputs)),
+            noting_idle_dropouts(self._log_idle_dropout),
             self._open.following(),
             self.tracer,
         ):
@@ -162,6 +164,10 @@ class EagerLog(Watcher):
 
     def _writers_of(self, tensors: list[torch.Tensor]) -> list[EagerOp]:
         return [self._writers[storage] for storage in _storages(tensors) if storage in self._writers]
+
+    def _log_idle_dropout(self) -> None:
+        self.idle_dropouts.append(marks_of(self._open.now()))
+        self.uses.add("an idle dropout")
 
     def _log_number(self, reads: list[torch.Tensor]) -> None:
         self.read_by_python += [(len(self.ops), op) for op in self._writers_of(reads)]

@@ -116,3 +116,9 @@ def decorated(x):
 def test_a_mark_that_decorates_a_function_before_the_check_is_followed(entry):
     report = harness.check(lambda x: decorated(x).cos(), torch.randn(4), entry=entry, depth="partition")
     assert report.ok and [region.ops for region in report.regions] == [["sin"]], report
+
+
+def test_a_dropout_that_drops_nothing_is_no_part_of_its_marked_neighbours():
+    idle = torch.nn.Dropout().eval()
+    report = harness.check(lambda x: decorated(idle(decorated(x))), torch.randn(4), depth="trace")
+    assert report.ok, report

@@ -1,7 +1,10 @@
 """What an op is called, and what it does besides computing its result."""
 
+import contextlib
 import functools
+from collections.abc import Callable
 from typing import Any
+from unittest import mock
 
 import torch
 from torch._ops import HigherOrderOperator, OpOverload
@@ -69,3 +72,19 @@ def effect_of(node: torch.fx.Node) -> str:
 def runs_its_bodies(op: Any) -> bool:
     """Whether a higher-order op calls its bodies on plain tensors, so that their ops can be watched."""
     return op_name(op).startswith(("cond", "while_loop", "scan", "invoke_subgraph", "map_impl", "tag_activ"))
+
+
+def noting_idle_dropouts(note: Callable[[], None]) -> contextlib.AbstractContextManager[Any]:
+    """With nothing to drop, eager returns its operand and runs no op, where tracing makes a `clone`."""
+
+    def watched(name: str) -> Callable[..., torch.Tensor]:
+        def dropout(operand: torch.Tensor, *args: Any, **kwargs: Any) -> torch.Tensor:
+            result = getattr(torch, name)(operand, *args, **kwargs)
+            if result is operand:
+                note()
+            return result
+
+        return dropout
+
+    names = ("dropout", "feature_dropout", "alpha_dropout", "feature_alpha_dropout")
+    return mock.patch.dict(vars(torch._VF), {name: watched(name) for name in names})
