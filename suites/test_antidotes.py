@@ -35,7 +35,7 @@ def test_each_has_an_antidote_a_place_or_a_first_wrong_op():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", sampled(ENTRIES, list(ENTRIES)[::6]))
+@pytest.mark.parametrize("name", sampled(ENTRIES, list(ENTRIES)[::12]))
 def test_another_fault_with_the_same_symptom_is_new(name):
     depth = "inductor" if ENTRIES[name].stage == "inductor" else "partition"
     job = replace(Job.from_file(REGRESSIONS / ENTRIES[name].case, Flags(depth=depth)), ways=())

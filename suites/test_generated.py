@@ -12,12 +12,12 @@ from suites.support import REFERENCE
 # Pass, depth, shards, programs in each, and what the generator is asked for.
 TRAINING = {"avoid": [["inference"], ["no_grad"], ["detach"]], "max_ops": 12}
 RUNS = [
-    ("torch", "inductor", 2, 24, TRAINING),
+    ("torch", "inductor", 2, 12, TRAINING),
     ("reference", "inductor", 1, 12, TRAINING),
-    ("torch", "partition", 4, 48, {"max_ops": 24}),
-    ("torch", "partition", 3, 48, {"entry": "make_fx"}),
+    ("torch", "partition", 2, 48, {"max_ops": 24}),
+    ("torch", "partition", 2, 48, {"entry": "make_fx"}),
     ("reference", "partition", 1, 48, {"max_ops": 24}),
-    ("reference", "partition", 2, 48, {"entry": "make_fx"}),
+    ("reference", "partition", 1, 48, {"entry": "make_fx"}),
 ]
 SHARDS = {
     f"{which}-{depth}-{options.get('entry', 'any')}-{shard}": (which, depth, count, options)

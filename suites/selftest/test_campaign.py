@@ -113,6 +113,7 @@ class TestOneCampaign:
         assert "seed: 1, not 2" in command("fuzz", *arguments, "--seed", 2).stderr
         assert "--max-ops: 12, not 8" in command("fuzz", *arguments, "--max-ops", 8).stderr
 
+    @pytest.mark.nightly
     def test_a_cluster_that_loses_a_worker_gives_the_same_result(self, whole, tmp_path):
         distributed = pytest.importorskip("distributed", reason="needs the extra `cluster`")
         options = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": "127.0.0.1:0"}

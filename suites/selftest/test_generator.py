@@ -139,6 +139,7 @@ def test_steering_reaches_more_pairs_for_each_op():
 
 
 @pytest.mark.parametrize("placed", ["checkpoint around", "inplace across"])
+@pytest.mark.nightly
 def test_hypothesis_shrinks_to_a_few_lines(placed):
     strategy = harness.programs(features=[placed.split()[0], "views", "matmul"])
     smallest = find(strategy, lambda program: placed in placements_of(program), settings=settings(max_examples=500))

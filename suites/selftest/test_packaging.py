@@ -17,7 +17,7 @@ def run(*words, cwd):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.nightly)])
 def test_an_installed_copy(source, tmp_path):
     project, folder = tmp_path / "project", tmp_path / "environment"
     shutil.copytree(ROOT / "harness", project / "harness", ignore=shutil.ignore_patterns("__pycache__"))

@@ -46,7 +46,10 @@ def test_a_pass_that_raises_on_one_rank_is_no_hang():
 
 @pytest.mark.parametrize(
     ("case", "name", "rule"),
-    [(COLLECTIVES, "reorders_on_one_rank", "collectives"), (PARALLEL, "wrong_cosine", "gradients")],
+    [
+        (COLLECTIVES, "reorders_on_one_rank", "collectives"),
+        pytest.param(PARALLEL, "wrong_cosine", "gradients", marks=pytest.mark.nightly),
+    ],
 )
 def test_the_repro_starts_its_own_ranks(case, name, rule, tmp_path):
     report = check(case, name, ranks=2)

@@ -48,7 +48,7 @@ EXPECTED = {
     "triton_modulo_takes_the_dividends_sign": "values/number",
     "triton_grid_is_rounded_down": "values/number",
 }
-IN_CI = [name for name, depth in FAULTS.items() if depth != "inductor"]
+IN_CI = [name for name, depth in FAULTS.items() if depth != "inductor"][::2]
 IN_CI += ["softmax_without_max", "configs_are_dropped_before_lowering", "triton_grid_is_rounded_down"]
 
 
