@@ -86,6 +86,13 @@ def make_inputs():
 """
 
 
+def test_the_antidote_for_hooks_keeps_out_the_marks_round_the_registration(tmp_path):
+    case = (REGRESSIONS / "marked_gradient_hook.py").read_text()
+    (tmp_path / "case.py").write_text(f"{case}\nfn = annotate({ {'stage': 1} })(fn)\n")
+    report = harness.check_case(tmp_path / "case.py", depth="trace")
+    assert {each.known for each in report.findings} == {"marked_gradient_hook"}, report
+
+
 def draws(x):
     with annotate({"compile_with_inductor": 0}):
         first = torch.rand_like(x)

@@ -36,9 +36,8 @@ FOR_THE_REFERENCE = [path for path in CASES if path.name not in KNOWN or KNOWN[p
 
 @pytest.mark.parametrize("path", FOR_THE_REFERENCE, ids=lambda path: path.stem)
 def test_regression_with_the_reference_pass(path, flags, request):
-    through_inductor = path.name in KNOWN and (
-        KNOWN[path.name].stage == "inductor" or request.config.getoption("nightly")
-    )
+    entry = KNOWN.get(path.name)
+    through_inductor = entry and (entry.stage == "inductor" or request.config.getoption("nightly"))
     depth = flags.depth or ("inductor" if through_inductor else "partition")
     report = report_on(path, compiler=REFERENCE, depth=depth, device=flags.device)
     assert not [each for each in report.findings if each.depth != "trace"], report

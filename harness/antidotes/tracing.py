@@ -270,7 +270,14 @@ def marked_gradient_hook() -> Patch:
 
         return original(op, tensor, hook, *captured)
 
-    return around(RegisterHookOp, "__call__", register)
+    def trace_the_body(original: Any, *args: Any) -> Any:
+        with with_meta(custom={}):  # marks round the registration are closed by the time that the hook runs
+            return original(*args)
+
+    return together(
+        around(RegisterHookOp, "__call__", register),
+        around(torch._dynamo.variables.TensorVariable, "_method_register_hook", trace_the_body),
+    )
 
 
 def subgraph_rebound_global() -> Patch:
