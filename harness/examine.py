@@ -21,7 +21,7 @@ from harness.oracle.recipe import recipe_of
 from harness.oracle.sources import name_sources, untraced_ops
 from harness.oracle.traits import traits_of
 from harness.run.case import Case, loaded
-from harness.run.compat.dynamo import reset_compiler
+from harness.run.compat.dynamo import reset_compiler, without_timing_guards
 from harness.run.heartbeat import beat
 from harness.run.limits import naming_the_limit
 from harness.run.observation import Observation
@@ -33,7 +33,7 @@ from harness.run.ways import OtherWay, other_ways
 
 
 def examine(job: Job) -> Verdict:
-    with applied(job.antidotes), loaded(job) as case:
+    with applied(job.antidotes), without_timing_guards(), loaded(job) as case:
         return examine_case(case)
 
 

@@ -69,6 +69,29 @@ def test_the_antidote_for_marks_in_bodies_covers_map_and_leaves_the_other_branch
         assert {each.known for each in report.findings} == {"cond_branch_marked_training"}, report
 
 
+def test_the_antidote_for_marks_in_bodies_keeps_them_inside_a_marked_scan(tmp_path):
+    (tmp_path / "case.py").write_text(MARKED_SCAN)
+    report = harness.check_case(tmp_path / "case.py", entry="make_fx", depth="trace")
+    assert {each.known for each in report.findings} == {"cond_branch_marked_training"}, report
+
+
+MARKED_SCAN = """
+import torch
+from torch._higher_order_ops import scan
+from torch.fx.traceback import annotate
+
+def step(carry, x):
+    with annotate({"stage": 1}):
+        y = torch.sin(carry * x)
+    return y, y.cos()
+
+def fn(carry, xs):
+    with annotate({"stage": 0}):
+        return scan(step, carry, xs)
+
+def make_inputs():
+    return torch.randn(4, requires_grad=True), torch.randn(3, 4, requires_grad=True)
+"""
 BODIES = """
 import torch
 from torch._higher_order_ops import map as map_rows

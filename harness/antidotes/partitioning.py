@@ -20,12 +20,12 @@ from harness.repro.regions import annotations_of, calls_in
 def telling_apart(label_of: Callable[[Node], Any]) -> Patch:
     """CSE compares keyword arguments, so for its duration each call has its label as one."""
 
-    def cse(original: Any, graph: torch.fx.Graph) -> torch.fx.Graph:
+    def cse(original: Any, graph: torch.fx.Graph, **options: Any) -> torch.fx.Graph:
         key = f"label {id(label_of)}"
         for node in graph.nodes:
             if node.op == "call_function":
                 node.update_kwarg(key, label_of(node))
-        result = original(graph)
+        result = original(graph, **options)
         for node in (*graph.nodes, *result.nodes):
             node.kwargs = {name: value for name, value in node.kwargs.items() if name != key}
         return result

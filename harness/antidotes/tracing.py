@@ -14,11 +14,10 @@ import torch.utils.checkpoint
 from torch._dynamo.output_graph import OutputGraph
 from torch._dynamo.symbolic_convert import InstructionTranslator
 from torch._dynamo.utils import TensorStaticReason
-from torch._dynamo.variables import builder, higher_order_ops, invoke_subgraph
+from torch._dynamo.variables import builder, higher_order_ops
 from torch._dynamo.variables.ctx_manager import FxTracebackAnnotateVariable
 from torch._functorch._aot_autograd import utils as aot_utils
 from torch._functorch._aot_autograd.logging_utils import setup_stacktrace_preservation_hooks
-from torch._higher_order_ops.register_hook import RegisterHookOp
 from torch._higher_order_ops.scan import ScanAutogradImpl
 from torch._higher_order_ops.utils import _maybe_run_with_interpreter
 from torch._higher_order_ops.while_loop import WhileLoopAutogradOp
@@ -107,6 +106,7 @@ def mark_of_another_thread() -> Iterator[None]:
 
 def subgraph_under_two_marks() -> Patch:
     """Two traces of a subgraph are the same only if their annotations are."""
+    from torch._dynamo.variables import invoke_subgraph  # since torch 2.12
 
     def are_same(original: Any, name: str, first: GraphModule, second: GraphModule, *args: Any) -> bool:
         same_annotations = list(map(annotations_of, calls_in(first))) == list(map(annotations_of, calls_in(second)))
@@ -139,7 +139,7 @@ def cond_branch_marked_training() -> Patch:
             # With this flag on, users of make_fx would copy again, by a number that both branches share by then.
             is_backward = node.meta.pop("autograd_backward", False)
             if is_backward and annotations_of(forward) and not node.meta.get("is_gradient_acc"):
-                node.meta["custom"] = {**annotations_of(forward), **annotations_of(node)}
+                node.meta["custom"] = {**annotations_of(node), **annotations_of(forward)}
         return gm
 
     def collect_forward(original: Any, gm: GraphModule, by_number: dict[int, torch.fx.Node]) -> None:
@@ -262,6 +262,7 @@ def lite_selective_decompose() -> Patch:
 
 def marked_gradient_hook() -> Patch:
     """A hook's body is traced node by node, which carries its annotations over."""
+    from torch._higher_order_ops.register_hook import RegisterHookOp  # since torch 2.13
 
     def register(original: Any, op: Any, tensor: Any, body: Any, *captured: Any) -> Any:
         def hook(*arguments: Any) -> Any:
@@ -282,6 +283,7 @@ def marked_gradient_hook() -> Patch:
 
 def subgraph_rebound_global() -> Patch:
     """A region that names a global which has been assigned to is traced again."""
+    from torch._dynamo.variables import invoke_subgraph  # since torch 2.12
 
     def has_entries(original: Any, translator: Any, function: Any, *args: Any, **kwargs: Any) -> bool:
         assigned = {name for names in translator.output.side_effects.store_attr_mutations.values() for name in names}

@@ -26,7 +26,7 @@ class Call:
 def note_the_start(context: Any) -> None:
     """Dynamo runs this and the next as it traces `scoping._call`, whose variables they read."""
     frame = internals.TracedFrame(context)
-    frame.notes["last node"] = next(reversed(frame.graph.nodes), None)
+    frame.notes["last node"] = next(iter(reversed(frame.graph.nodes)), None)
 
 
 def note_the_end(context: Any) -> None:

@@ -1,7 +1,7 @@
 """Building many of Inductor's C++ kernels in one call of the compiler.
 
-Most of a small kernel's build is the compiler starting up. The kernels' text and the flags stay as Inductor
-has them. Only the Python bindings differ, and a finding made this way is confirmed without it.
+Most of a small kernel's build is the compiler starting up and optimising. The kernels' text and the flags that decide
+their arithmetic stay as Inductor has them. A finding made this way is confirmed with Inductor's own build.
 """
 
 import contextlib
@@ -15,6 +15,7 @@ from harness.run.compat.configs import cpp_configs, inductor_config
 from harness.run.compat.inductor import codecache, shared_library_builder
 
 _INCLUDE = "#include <torch/csrc/inductor/cpp_prefix.h>"
+_QUICK_TO_BUILD = ("-Og",)  # in half the time of -O3; the kernels run only a few times
 _SCALARS = {"int64_t": ctypes.c_int64, "float": ctypes.c_float}
 _WRAPPED = """
 #define kernel kernel_{number}
@@ -96,7 +97,7 @@ class KernelBatch:
     def _build_together(self, kernels: list[Kernel]) -> None:
         text = "".join(kernel.wrapped(number).replace(_INCLUDE, "") for number, kernel in enumerate(kernels))
         try:
-            library = shared_library_builder()(f"{_INCLUDE}\n#include <cstring>\n{text}")
+            library = shared_library_builder()(f"{_INCLUDE}\n#include <cstring>\n{text}", extra_flags=_QUICK_TO_BUILD)
         except Exception:
             # Some kernel does not compile. Each is then built when it is called, so the error reaches its case.
             for kernel in kernels:

@@ -161,13 +161,20 @@ def examine_together(jobs: list[Job]) -> Iterator[tuple[int, Verdict | UsageErro
     """As `examine_each`, but the C++ kernels of all the jobs are built at once. They have the same antidotes."""
     from harness.examine import judge_plain_calls, with_other_ways
     from harness.run.case import loaded
-    from harness.run.compat.dynamo import reset_compiler
+    from harness.run.compat.dynamo import reset_compiler, without_timing_guards
+    from harness.run.compat.inductor import building_dtype_rules_once
     from harness.run.kernels import KernelBatch
     from harness.run.observe import Observer
 
     kernels, observers = KernelBatch(), {}
     reset_compiler()
-    with applied(jobs[0].antidotes), contextlib.ExitStack() as cases, kernels.collecting():
+    with (
+        applied(jobs[0].antidotes),
+        without_timing_guards(),
+        building_dtype_rules_once(),
+        contextlib.ExitStack() as cases,
+        kernels.collecting(),
+    ):
         for number, job in enumerate(jobs):
             try:
                 observer = Observer(cases.enter_context(loaded(job)))

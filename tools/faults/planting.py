@@ -63,15 +63,19 @@ def before_the_pass(edit: Callable[[GraphModule], None]) -> Pass:
 
 @_planter
 def at_the_compiler(change: Callable[..., Any]) -> Pass:
-    """The fault gets a region and its example inputs on their way to Inductor, and may edit both."""
+    """The fault gets a region and its example inputs on their way to Inductor, and may edit both.
+
+    It may return configs for Inductor to compile that region with.
+    """
 
     def faulty(gm: GraphModule, example_inputs: Any) -> Any:
         inductor = torch._inductor.standalone_compile
 
         def compile_region(region: GraphModule, examples: list[Any], **options: Any) -> Any:
-            change(region, examples)
+            configs = change(region, examples) or {}
             region.recompile()
-            return inductor(region, examples, **options)
+            with torch._inductor.config.patch(configs):
+                return inductor(region, examples, **options)
 
         with mock.patch.object(torch._inductor, "standalone_compile", compile_region):
             return regional_inductor(gm, example_inputs)

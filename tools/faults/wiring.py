@@ -120,9 +120,9 @@ def compiles_for_contiguous_inputs(region: GraphModule, examples: list[Any]) -> 
 
 
 @at_the_compiler("gradients", stage="inductor")
-def lowers_cos_through_float16(region: GraphModule, examples: list[Any]) -> None:
+def lowers_cos_through_float16(region: GraphModule, examples: list[Any]) -> dict[str, Any]:
     """Only Inductor's code is wrong, so only the float64 bound can catch it."""
-    torch._inductor.config.post_grad_custom_post_pass = _RoundCosines()
+    return {"post_grad_custom_post_pass": _RoundCosines()}
 
 
 class _RoundCosines(CustomGraphPass):

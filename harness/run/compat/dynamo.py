@@ -1,7 +1,9 @@
 """Dynamo's caches, counters and exceptions."""
 
+import contextlib
 from collections import Counter
 from typing import Any
+from unittest import mock
 
 import torch._dynamo
 
@@ -34,3 +36,8 @@ def graph_breaks() -> Counter[str]:
     """Dynamo's reasons so far in this process."""
     counters = torch._dynamo.utils.counters
     return counters["graph_break"] + counters["unimplemented"]
+
+
+def without_timing_guards() -> contextlib.AbstractContextManager[Any]:
+    """Dynamo flushes the CPU's caches to time each frame's guards for a log, which is a tenth of a small compile."""
+    return mock.patch.object(torch._dynamo.guards, "profile_guard_manager", lambda *args: 0.0)

@@ -13,6 +13,7 @@ from unittest import mock
 
 import torch
 from torch._inductor import codecache
+from torch._inductor.dtype_propagation import DtypePropagationOpsHandler
 from torch._inductor.graph import GraphLowering
 from torch._inductor.standalone_compile import AOTCompiledArtifact
 from torch._ops import OpOverload
@@ -35,8 +36,8 @@ def require_cpp_compiler() -> None:
         ) from None
 
 
-def shared_library_builder() -> Callable[[str], ctypes.CDLL]:
-    """Builds C++ with the flags and the precompiled header of Inductor's kernels, but without Python bindings."""
+def shared_library_builder() -> Callable[..., ctypes.CDLL]:
+    """Builds C++ as Inductor builds its kernels, but without Python bindings. It takes `extra_flags`."""
 
     class Library(codecache.CppPythonBindingsCodeCache):
         cache: ClassVar[dict[str, Any]] = {}  # type: ignore[misc]
@@ -46,6 +47,12 @@ def shared_library_builder() -> Callable[[str], ctypes.CDLL]:
             return ctypes.CDLL(path)
 
     return Library.load
+
+
+def building_dtype_rules_once() -> contextlib.AbstractContextManager[Any]:
+    """Their handler is a singleton, yet Inductor fills it in again for every op that it generates."""
+    DtypePropagationOpsHandler()
+    return mock.patch.object(DtypePropagationOpsHandler, "__init__", lambda handler: None)
 
 
 @contextlib.contextmanager
