@@ -59,6 +59,16 @@ def torch_release():
     return release(shared_sandbox().torch_version)
 
 
+def needs_torch(version, feature):
+    if torch_release() < release(version):
+        pytest.skip(f"needs {feature}, which torch has since {version}")
+
+
+def skip_if_torch_is_too_old_for(path):
+    if needed := written(path, "NEEDS_TORCH"):
+        needs_torch(*needed)
+
+
 def command(*arguments, cwd=ROOT, python=sys.executable, **options):
     words = [python, "-m", "harness", *map(str, arguments)]
     return subprocess.run(words, cwd=cwd, capture_output=True, text=True, timeout=900, check=False, **options)

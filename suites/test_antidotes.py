@@ -23,9 +23,9 @@ ENTRIES = {each.name: each for each in known.builtin() if "/" not in each.case a
 
 
 @pytest.fixture(autouse=True)
-def only_where_they_were_shown():
+def only_on_the_usual_torch():
     if torch_release() != (2, 13):
-        pytest.skip("the antidotes were shown on torch 2.13")
+        pytest.skip("written against torch 2.13; the regressions show the antidotes on each version")
 
 
 def test_each_has_an_antidote_a_place_or_a_first_wrong_op():
@@ -148,7 +148,7 @@ def test_users_switch_one_on_by_name_and_it_comes_off_again():
     [
         ("two_config", "2.13.0", "Did you mean 'two_configs'"),
         ("marked_scan", "2.13.0", "has no antidote"),
-        ("two_configs", "2.14.0", "was shown on torch 2.13, and this is 2.14.0"),
+        ("two_configs", "2.17.0", "was shown on torch 2.11, .*2.16, and this is 2.17.0"),
     ],
 )
 def test_it_refuses(name, version, message, monkeypatch):

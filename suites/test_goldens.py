@@ -2,11 +2,12 @@
 
 import pytest
 
-from harness.core.versions import OLDEST, release
+from harness.core.versions import release
 from harness.report.golden import assert_golden, base_name
 from suites.support import HOP_CASES, REGRESSIONS, ROOT, report_on, torch_release, written
 
 GOLDEN = ROOT / "golden"
+USUAL_TORCH = (2, 13)  # which the goldens with no version in their names are for
 CASES = {
     f"{area}/{path.stem}": path
     for area, folder in (("regressions", REGRESSIONS), ("hop_meeting", HOP_CASES))
@@ -20,13 +21,16 @@ def stated_counts(path):
     for version, later in (written(path, "REGIONS_SINCE") or {}).items():
         if release(version) <= torch_release():
             counts = later
+    for version, earlier in (written(path, "REGIONS_UNTIL") or {}).items():
+        if release(version) >= torch_release():
+            return earlier
     return counts
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_golden(name):
     report = report_on(CASES[name]).expect(**{"forward": 0, "backward": 0, "step": 0, **stated_counts(CASES[name])})
-    assert_golden(report.verdict, GOLDEN / f"{name}.txt", OLDEST)
+    assert_golden(report.verdict, GOLDEN / f"{name}.txt", USUAL_TORCH)
 
 
 def test_no_golden_is_orphaned():

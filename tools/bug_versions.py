@@ -6,6 +6,7 @@ With --write, `versions` and `shown_on` in the list of known findings are set to
 """
 
 import argparse
+import copy
 import json
 import re
 import sys
@@ -35,11 +36,15 @@ def outcome_of(entry: known.KnownFinding, sandbox: Sandbox) -> tuple[str, str]:
         verdict = sandbox.examine(job)
     except UsageError as error:
         return "absent", str(error)
+    others = [each for each in known.builtin() if each is not entry]
+    if verdict.findings and not entry.affects(verdict.torch_version):
+        names = {each.known for each in name_known(copy.deepcopy(verdict), job, sandbox.examine, others).findings}
+        if None not in names:
+            return "absent", f"it fails as {names}"
     by_symptom = replace(entry, versions=[], shown_on=["none"])
     if not any(any(known.matching(each, verdict, [by_symptom])) for each in verdict.findings):
         seen = [f"{each.check} at {each.depth}: {each.message} {each.seen}" for each in verdict.findings]
         return ("different", seen[0]) if seen else ("absent", "")
-    others = [each for each in known.builtin() if each is not entry]
     try:
         name_known(verdict, job, sandbox.examine, [replace(entry, versions=[], shown_on=[]), *others])
     except UsageError as error:

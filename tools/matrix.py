@@ -5,7 +5,8 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-VERSIONS = ["2.11.0", "2.12.0", "2.13.0", "2.14.1", "2.15.0", "2.16.0"]
+# Outwards from 2.13, so that accepting goldens writes only what differs from the version before.
+VERSIONS = ["2.13.0", "2.12.0", "2.11.0", "2.14.1", "2.15.0", "2.16.0"]
 
 
 def environment_for(version: str) -> Path:
@@ -26,7 +27,6 @@ def main() -> int:
         print(__doc__)
         return 0
     codes = {}
-    # Oldest first: accepting goldens on a newer torch writes only what differs from the older ones.
     for version in versions or VERSIONS:
         command = [str(environment_for(version)), "-m", "pytest", "-n", "auto", *extra]
         codes[version] = subprocess.run(command, cwd=ROOT, check=False).returncode

@@ -2,10 +2,11 @@
 
 For each fault it prints whether `fuzz` found it, after how many programs and seconds, and how well triage did.
 Each repro is run in a process where importing the harness fails: with the fault, then with torch's pass.
-It must pass ruff too.
+It must pass ruff too. The faults are those in the pass, or with --in-torch those in the rest of torch.
 """
 
 import argparse
+import importlib
 import json
 import multiprocessing
 import os
@@ -14,6 +15,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +23,31 @@ ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 
 from tools.faults import FAULTS  # noqa: E402
-from tools.faults.planting import Fault  # noqa: E402
+
+
+@dataclass(frozen=True)
+class Planted:
+    package: str
+    name: str
+    depth: str
+    seconds: float
+    stage: str = ""  # where it is known
+    rule: str = ""
+    area: str = ""
+
+
+def in_the_pass(seconds: float) -> dict[str, Planted]:
+    found = {}
+    for name, fault in FAULTS.items():
+        allowed = seconds * (5 if fault.depth == "inductor" else 1)  # shrinking waits for the C++ compiler
+        found[name] = Planted("tools.faults", name, fault.depth, allowed, fault.stage, fault.rule, fault.area)
+    return found
+
+
+def in_torch(seconds: float) -> dict[str, Planted]:
+    package = "suites.torch_faults"
+    depths = importlib.import_module(package).FAULTS
+    return {name: Planted(package, name, depth, 5 * seconds) for name, depth in depths.items()}
 
 
 def _run_without_the_harness(script: Path) -> None:
@@ -31,11 +57,11 @@ def _run_without_the_harness(script: Path) -> None:
     runpy.run_path(str(script), run_name="__main__")
 
 
-def repro_exit_codes(repro: Path, name: str) -> list[int | None]:
+def repro_exit_codes(repro: Path, fault: Planted) -> list[int | None]:
     """With the fault, and with torch's pass in its place. Forking spares each the import of torch."""
     fixed = repro.with_name("fixed.py")
     theirs = "from torch.fx.passes.regional_inductor import regional_inductor as"
-    fixed.write_text(repro.read_text().replace(f"from tools.faults import {name} as", theirs))
+    fixed.write_text(repro.read_text().replace(f"from {fault.package} import {fault.name} as", theirs))
     fork = multiprocessing.get_context("fork")
     runs = [fork.Process(target=_run_without_the_harness, args=(each,)) for each in (repro, fixed)]
     for each in runs:
@@ -51,11 +77,12 @@ def lint_errors(repro: Path) -> str:
     return subprocess.run(words, capture_output=True, text=True, check=False).stdout
 
 
-def score(fault: Fault, arguments: argparse.Namespace, folder: Path) -> dict[str, Any]:
-    command = [sys.executable, "-m", "harness", "fuzz", "--json", "--pass", f"tools.faults:{fault.name}"]
-    seconds = arguments.seconds * (5 if fault.depth == "inductor" else 1)  # shrinking waits for the C++ compiler
-    options = {"seed": arguments.seed, "seconds": seconds, "workers": arguments.workers}
+def score(fault: Planted, arguments: argparse.Namespace, folder: Path) -> dict[str, Any]:
+    command = [sys.executable, "-m", "harness", "fuzz", "--json", "--pass", f"{fault.package}:{fault.name}"]
+    options = {"seed": arguments.seed, "seconds": fault.seconds, "workers": arguments.workers}
     options |= {"depth": fault.depth, "out": folder / fault.name} | ({} if arguments.groups else {"max-findings": 1})
+    if fault.name.startswith("triton_"):
+        options["kernels"] = "triton"
     command += [word for key, value in options.items() for word in (f"--{key}", str(value))]
     result = json.loads(subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, check=False).stdout)
     new = [each for each in result["findings"] if not each["known"]]
@@ -63,14 +90,15 @@ def score(fault: Fault, arguments: argparse.Namespace, folder: Path) -> dict[str
     if not new:
         return {**row, "programs": result["programs"], "seconds": result["seconds"]}
     first, repro = new[0], Path(new[0]["repro"])
-    faulty, sound = repro_exit_codes(repro, fault.name)
+    faulty, sound = repro_exit_codes(repro, fault)
+    stages = {each["stage"] for each in new if each["stage"]}
     return {
         **row,
         "programs": first["program"] + 1,
         "seconds": first["seconds"],
         "check": first["check"],
         "groups": len(new),
-        "right_stage": all(each["stage"] == fault.stage for each in new if each["stage"]) and bool(first["stage"]),
+        "right_stage": bool(first["stage"]) and (not fault.stage or stages == {fault.stage}),
         "ops": first["ops"],
         "lines": len(repro.read_text().splitlines()),
         "repro_works": faulty != 0 and sound == 0 and not lint_errors(repro),
@@ -93,19 +121,21 @@ def totals(rows: list[dict[str, Any]]) -> dict[str, Any]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", nargs="*", metavar="NAME", help="default: every fault")
+    parser.add_argument("--in-torch", action="store_true", help="the faults of suites/torch_faults/")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--seconds", type=float, default=60)
+    parser.add_argument("--seconds", type=float, default=60, help="five times this for Inductor's faults, and torch's")
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--groups", action="store_true", help="go on after the first finding, to count the groups")
     parser.add_argument("--out", type=Path, help="keep the campaigns here")
     parser.add_argument("--json", action="store_true")
     arguments = parser.parse_args()
-    for name in set(arguments.names) - set(FAULTS):
+    faults = (in_torch if arguments.in_torch else in_the_pass)(arguments.seconds)
+    for name in set(arguments.names) - set(faults):
         parser.error(f"no fault is named {name}")
     rows = []
     with tempfile.TemporaryDirectory() as scratch:
-        for name in arguments.names or FAULTS:
-            rows.append(row := score(FAULTS[name], arguments, Path(os.path.abspath(arguments.out or scratch))))
+        for name in arguments.names or faults:
+            rows.append(row := score(faults[name], arguments, Path(os.path.abspath(arguments.out or scratch))))
             line = f"{name:45} {'found' if row['found'] else 'MISSED':6} after {row['programs']:4} programs"
             line += f", {row['seconds']:5.1f} s"
             if row["found"]:

@@ -115,6 +115,11 @@ def var_mean_of_infinity() -> Patch:
     return calling_the_kernel_of(torch.ops.aten.var_mean.correction)
 
 
+def loss_backward_in_float32() -> Patch:
+    """The backward of `nll_loss` is eager's kernel."""
+    return calling_the_kernel_of(torch.ops.aten.nll_loss_backward.default)
+
+
 def unused_bernoulli_dropped() -> Patch:
     """A draw in place counts as a side effect."""
     return mock.patch.object(ir.InplaceBernoulliFallback, "has_side_effects", lambda self: True, create=True)

@@ -1,6 +1,7 @@
 """Antidotes for autograd, fake tensors and AOTAutograd's runtime."""
 
 import contextlib
+import functools
 import weakref
 from collections.abc import Iterator
 from typing import Any
@@ -34,9 +35,13 @@ def zeros_for_no_gradient() -> Patch:
     def note_absent(tangents: Any) -> None:
         absent[:] = [each is None for each in tangents]
 
-    def save(original: Any, saved: Any, context: Any, *args: Any) -> Any:
+    def save(original: Any, *args: Any) -> Any:
+        context, _ = args[-2:]
         context.register_prehook(note_absent)
-        return original(saved, context, *args)
+        return original(*args)
+
+    def generate_save(original: Any, *args: Any) -> Any:
+        return functools.partial(save, original(*args))
 
     def apply(original: Any, context: Any, tangents: list[Any]) -> Any:
         made_up.clear()
@@ -58,8 +63,12 @@ def zeros_for_no_gradient() -> Patch:
         backward._boxed_call = True  # type: ignore[attr-defined]
         return backward
 
+    if hasattr(runtime_wrappers, "_codegen_save_from_forward"):  # in newer versions
+        saving = around(runtime_wrappers, "_codegen_save_from_forward", generate_save)
+    else:
+        saving = around(runtime_wrappers._AutogradSavedState, "save_from_forward", save)
     return together(
-        around(runtime_wrappers._AutogradSavedState, "save_from_forward", save),
+        saving,
         around(BackwardCFunction, "apply_boxed", apply),
         around(runtime_wrappers._AutogradBackwardCompiler, "get_or_compile", get_backward),
     )

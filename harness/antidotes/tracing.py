@@ -59,9 +59,10 @@ def graph_break_in_decorated() -> Patch:
 def graph_break_inside() -> Patch:
     """Dynamo opens the annotation again after a graph break, by calling a function that needs no arguments."""
 
-    def create(original: Any, variable: Any, target_values: Any, *args: Any, **kwargs: Any) -> None:
-        original(variable, (), *args, **kwargs)
-        variable.annotations = target_values
+    def create(original: Any, variable: Any, *args: Any, **kwargs: Any) -> None:
+        original(variable, *args, **kwargs)
+        variable.annotations = getattr(variable, "annotation", variable.target_values)  # named so since torch 2.14
+        variable.target_values = ()
 
     def enter(original: Any, variable: Any, *args: Any) -> Any:
         with mock.patch.object(variable, "target_values", variable.annotations):

@@ -12,7 +12,7 @@ from harness.report.printout import printout
 
 FORMAT = 1
 _HEADER = f"# regional-harness golden, format {FORMAT}\n"
-_FOR_VERSION = re.compile(r"\.torch-(\d+)\.(\d+)$")
+_FOR_VERSION = re.compile(r"\.(until-)?torch-(\d+)\.(\d+)$")
 
 
 def accepting() -> bool:
@@ -30,17 +30,24 @@ def base_name(path: Path) -> str:
 
 
 def variant_for(path: Path, torch_version: str) -> Path:
-    """`name.torch-2.15.txt` holds from that version on, until a later variant takes over."""
+    """`name.torch-2.15.txt` holds from that version on, and `name.until-torch-2.12.txt` up to that one.
+
+    Of several that hold, the nearest is taken.
+    """
     running = release(torch_version)
-    variants: dict[tuple[int, ...], Path] = {(0, 0): path}
+    since: dict[tuple[int, ...], Path] = {(0, 0): path}
+    until: dict[tuple[int, ...], Path] = {}
     for each in path.parent.glob(f"*{path.suffix}"):
         if (found := _FOR_VERSION.search(each.stem)) and base_name(each) == path.stem:
-            variants[int(found[1]), int(found[2])] = each
-    return variants[max(version for version in variants if version <= running)]
+            variants = until if found[1] else since
+            variants[int(found[2]), int(found[3])] = each
+    if later := [version for version in until if version >= running]:
+        return until[min(later)]
+    return since[max(version for version in since if version <= running)]
 
 
 def assert_golden(verdict: Verdict, path: Path, oldest: tuple[int, int] | None = None) -> None:
-    """With `oldest`, accepting on a newer torch writes a variant and leaves what older versions use."""
+    """`oldest` is the version that `path` itself is for. Accepting on another then writes a variant."""
     text, current = golden_text(verdict), variant_for(path, verdict.torch_version)
     stored = current.read_text(encoding="utf-8-sig") if current.exists() else None
     if stored == text:
@@ -49,8 +56,9 @@ def assert_golden(verdict: Verdict, path: Path, oldest: tuple[int, int] | None =
         raise UsageError(f"{current} has format {found[1]}; this release reads {FORMAT}.")
     if accepting():
         running = release(verdict.torch_version)
-        if stored is not None and oldest and running > oldest:
-            current = path.with_name(f"{path.stem}.torch-{running[0]}.{running[1]}{path.suffix}")
+        if stored is not None and oldest and running != oldest:
+            until = "until-" if running < oldest else ""
+            current = path.with_name(f"{path.stem}.{until}torch-{running[0]}.{running[1]}{path.suffix}")
         write_file(current, text)
         return
     advice = "To accept what is seen now, run again with EXPECTTEST_ACCEPT=1."

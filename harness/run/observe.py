@@ -123,13 +123,17 @@ class Observer:
     def _is_large(self) -> bool:
         return self.eager.first_log.eager.tracer.peak_bytes >= LARGE_BYTES
 
+    def _call(self, trial: Trial, is_the_first: bool = False) -> Result:
+        with contextlib.nullcontext() if is_the_first else dynamo.allowing_more_recompiles():
+            return calls.call(self.case, self.step, trial)
+
     def _call_again(self, depth: Depth | None, trial: Trial) -> Result:
         with self.case.environment():
             if depth is None:
                 return self.eager.call_eagerly(trial)
             beat("the compiled program", patience=10)
             self.recorder.depth = depth
-            return calls.call(self.case, self.step, trial)
+            return self._call(trial)
 
     def _log_further_calls(self) -> None:
         """So that every node runs while it is watched: those of a recompile, and of a branch that was not taken."""
@@ -145,7 +149,7 @@ class Observer:
         logged, _ = self.eager.log_eagerly(trial, other_branches)
         beat("tracing", patience=10)
         with self.recorder.logging(other_branches) as traced:
-            calls.call(self.case, self.step, trial)
+            self._call(trial)
         self.recorder.boundary.clear()
         self._logged.append(replace(logged, traced=traced))
 
@@ -161,7 +165,7 @@ class Observer:
             self.recorder.call = number
             try:
                 with self._logging(run) if number == 0 and depth != Depth.INDUCTOR else contextlib.nullcontext():
-                    run.results.append(calls.call(self.case, self.step, eager.trial))
+                    run.results.append(self._call(eager.trial, is_the_first=not self.runs and number == 0))
                 self._keep_less(run.results[-1], number)
             except PassFailed as failed:
                 self._note_failed_compile(run, _failure_to_compile(failed, number))

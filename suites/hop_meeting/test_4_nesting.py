@@ -7,7 +7,7 @@ from torch.fx.traceback import annotate
 
 import harness
 from harness.report.printout import printout
-from suites.support import HOP_CASES, report_on, scaled
+from suites.support import HOP_CASES, needs_torch, report_on, scaled
 
 
 def test_the_order_of_different_keys_does_not_matter():
@@ -17,6 +17,7 @@ def test_the_order_of_different_keys_does_not_matter():
 
 
 def test_the_inner_value_wins_and_the_outer_returns():
+    needs_torch("2.12", "`inductor_region`")
     report = report_on(HOP_CASES / "nested_same_key.py")
     ids = [op.request.region_id for op in report.verdict.graphs[0].ops if op.request and op.target != "detach"]
     assert report.ok and ids == ["0", "1", "0"]

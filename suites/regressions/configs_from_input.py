@@ -19,3 +19,4 @@ def make_inputs():
 
 
 REGIONS = {"forward": 2}
+REGIONS_UNTIL = {"2.11": {"forward": 1}}  # which has no region ids

@@ -12,7 +12,7 @@ from harness.oracle.pairing import pairing_of
 from harness.run.compat.dynamo import reset_compiler
 from harness.run.given import case_of
 from harness.run.observe import Observer
-from suites.support import REGRESSIONS, command_json
+from suites.support import REGRESSIONS, command_json, needs_torch
 
 MARK = {"compile_with_inductor": 0}
 
@@ -102,6 +102,7 @@ def test_a_case_in_which_nothing_was_judged_does_not_hold(x, tmp_path):
 
 
 def test_a_pass_that_writes_to_one_nodes_marks_and_changes_anothers():
+    needs_torch("2.12", "`inductor_region`")
     name = "twin_shares_its_marks"
     report = harness.check_case(REGRESSIONS / f"{name}.py", compiler=f"{name}:label_forward", depth="partition")
     assert [(each.check, each.stage, each.known) for each in report.findings] == [("marks", "pass", None)]

@@ -7,7 +7,7 @@ from harness.api import shared_sandbox
 from harness.core.names import ENTRIES
 from harness.repro.issue import issue_markdown
 from harness.repro.script import repro_source, without_driver
-from suites.selftest.test_rules import EXPECTED, case_path
+from suites.selftest.test_rules import EXPECTED, case_path, skip_if_it_cannot_show
 from suites.support import REFERENCE, REGRESSIONS, command
 from tools.score import lint_errors
 
@@ -20,6 +20,7 @@ def outcome(source, path, depth="partition", with_the_harness=False):
 
 @pytest.mark.parametrize(("fault", "case", "check", "kind", "stage"), EXPECTED, ids=[row[0] for row in EXPECTED])
 def test_the_repro_of_a_planted_fault(fault, case, check, kind, stage, tmp_path):
+    skip_if_it_cannot_show(fault)
     depth = "inductor" if stage == "inductor" else "partition"
     report = harness.check_case(case_path(case, tmp_path), compiler=f"tools.faults:{fault}", depth=depth)
     finding = next(each for each in report.findings if (each.check, each.kind) == (check, kind))

@@ -7,7 +7,7 @@ from harness.api import shared_sandbox
 from harness.checks import rules
 from harness.core.names import CHECKS
 from harness.core.settings import Flags, Job
-from suites.support import HOP_CASES, REGRESSIONS
+from suites.support import HOP_CASES, REGRESSIONS, needs_torch
 from suites.torch_faults.test_torch_faults import EXPECTED as IN_TORCH
 
 ONE_REGION = REGRESSIONS / "one_region.py"
@@ -73,6 +73,14 @@ VARIANTS = {
 }
 
 
+NEED_REGION_IDS = ("ignores_region_ids", "merges_only_neighbours")
+
+
+def skip_if_it_cannot_show(fault):
+    if fault in NEED_REGION_IDS:
+        needs_torch("2.12", "`inductor_region`")
+
+
 def case_path(case, folder):
     if case not in VARIANTS:
         return case
@@ -82,6 +90,7 @@ def case_path(case, folder):
 
 @pytest.mark.parametrize(("fault", "case", "check", "kind", "stage"), EXPECTED, ids=[row[0] for row in EXPECTED])
 def test_a_fault_is_found(fault, case, check, kind, stage, tmp_path, flags):
+    skip_if_it_cannot_show(fault)
     depth = "inductor" if stage == "inductor" else "partition"
     report = harness.check_case(
         case_path(case, tmp_path), compiler=f"tools.faults:{fault}", depth=depth, device=flags.device

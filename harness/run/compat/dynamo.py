@@ -41,3 +41,9 @@ def graph_breaks() -> Counter[str]:
 def without_timing_guards() -> contextlib.AbstractContextManager[Any]:
     """Dynamo flushes the CPU's caches to time each frame's guards for a log, which is a tenth of a small compile."""
     return mock.patch.object(torch._dynamo.guards, "profile_guard_manager", lambda *args: 0.0)
+
+
+def allowing_more_recompiles() -> contextlib.AbstractContextManager[Any]:
+    """Putting a case's state back can fail its guards on every call. Past the limit, it would run in eager."""
+    config: Any = torch._dynamo.config
+    return config.patch(recompile_limit=config.recompile_limit + 64)

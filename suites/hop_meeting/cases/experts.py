@@ -23,3 +23,6 @@ def make_inputs():
         torch.randn(4, 4, requires_grad=True),
         torch.randn(4, 4, requires_grad=True),
     )
+
+
+REGIONS_UNTIL = {"2.11": {"forward": 1, "backward": 1}}  # which has no region ids

@@ -16,3 +16,6 @@ def fn(x):
 
 def make_inputs():
     return (torch.randn(4, 4, requires_grad=True),)
+
+
+REGIONS_UNTIL = {"2.11": {"forward": 1, "backward": 1}}  # which has no region ids

@@ -1,14 +1,15 @@
 """A reused nested compile region, whose forward and backward have different options."""
 
-import functools
+import dataclasses
 
 import torch
 from torch._higher_order_ops.invoke_subgraph import get_invoke_subgraph_compile_options
 
 SETTINGS = {"marking": "subgraph"}
 torch._dynamo.config.enable_invoke_subgraph_regional_compile = True
-options = get_invoke_subgraph_compile_options({"max_fusion_size": 5})
-options.bw_compiler = functools.partial(options.bw_compiler, inductor_config_patches={"max_fusion_size": 7})
+options = get_invoke_subgraph_compile_options({"max_autotune": True})
+for_the_backward = get_invoke_subgraph_compile_options({"fallback_by_default": True})
+options = dataclasses.replace(options, bw_compiler=for_the_backward.bw_compiler)
 
 
 @torch.compiler.nested_compile_region(options=options)
