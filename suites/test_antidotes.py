@@ -16,9 +16,10 @@ from harness.sandbox.sandbox import Limits, Sandbox
 from harness.triage import known
 from harness.triage.judge import name_known
 from suites.selftest.test_repro import outcome
-from suites.support import REGRESSIONS, sampled, torch_release
+from suites.support import REGRESSIONS, sampled, torch_release, written
 from tools.score import lint_errors
 
+VARIATIONS = REGRESSIONS / "variations"
 ENTRIES = {each.name: each for each in known.builtin() if "/" not in each.case and each.affects("2.13")}
 
 
@@ -191,3 +192,10 @@ def test_users_give_an_antidote_of_their_own(antidote, name, tmp_path, monkeypat
     compiler = "suites.selftest.passes:takes_cosh_for_cos"
     report = harness.check_case(REGRESSIONS / "one_region.py", compiler=compiler, depth="partition")
     assert [each.known for each in report.findings] == [name]
+
+
+@pytest.mark.parametrize("path", sorted(VARIATIONS.glob("*.py")), ids=lambda path: path.stem)
+def test_another_way_to_a_known_cause_is_known(path):
+    """Each file is named after the finding, and then after what is different about it."""
+    report = harness.check_case(path, depth=written(path, "DEPTH") or "partition")
+    assert {each.known for each in report.findings} == {path.stem.partition("-")[0]}, report

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import weakref
 from collections.abc import Iterator
 from typing import Any
@@ -30,7 +31,7 @@ def tangents_behind(backward: torch.fx.GraphModule) -> list[set[int]]:
 def zeros_for_no_gradient() -> Patch:
     """A gradient is None if every tangent behind it is one that autograd had to make up."""
     absent: list[bool] = []
-    made_up: set[int] = set()
+    made_up: dict[int, Any] = {}  # by id; holding them keeps each id their own
 
     def note_absent(tangents: Any) -> None:
         absent[:] = [each is None for each in tangents]
@@ -45,9 +46,15 @@ def zeros_for_no_gradient() -> Patch:
 
     def apply(original: Any, context: Any, tangents: list[Any]) -> Any:
         made_up.clear()
-        made_up.update(id(each) for each, is_absent in zip(tangents, absent) if is_absent and each is not None)
+        made_up.update({id(each): each for each in itertools.compress(tangents, absent) if each is not None})
         absent.clear()
         return original(context, tangents)
+
+    def lay_out(original: Any, tangent: Any, *args: Any) -> Any:
+        copy = original(tangent, *args)
+        if id(tangent) in made_up:
+            made_up[id(copy)] = copy
+        return copy
 
     def get_backward(original: Any, compiler: Any, **kwargs: Any) -> Any:
         graph = getattr(compiler.lazy_backward_info, "bw_module", None)
@@ -57,6 +64,7 @@ def zeros_for_no_gradient() -> Patch:
 
         def backward(arguments: list[Any]) -> list[Any]:
             missing = {position for position, each in enumerate(arguments) if id(each) in made_up}
+            made_up.clear()
             gradients = runtime_wrappers.call_func_at_runtime_with_args(compiled, arguments, steal_args=True)
             return [None if sources and sources <= missing else each for each, sources in zip(gradients, behind)]
 
@@ -69,6 +77,7 @@ def zeros_for_no_gradient() -> Patch:
         saving = around(runtime_wrappers._AutogradSavedState, "save_from_forward", save)
     return together(
         saving,
+        around(runtime_wrappers, "coerce_to_expected_memory_format", lay_out),
         around(BackwardCFunction, "apply_boxed", apply),
         around(runtime_wrappers._AutogradBackwardCompiler, "get_or_compile", get_backward),
     )

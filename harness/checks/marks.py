@@ -126,10 +126,20 @@ class _Judge:
             lifted = (op.key.results for op in self.logged.eager.ops if op.key.name == "lift_fresh_copy")
             if self.observed.graph_breaks or ran.key.results in lifted:
                 return True
+        if not origin.twins and self._returns_a_view_of_an_input():
+            # That output's gradient passes the graph by, so the view's backward gets other values than in eager.
+            namesakes = [op for op in self.pairing.unpaired_namesakes(ran) if op.backward]
+            if any(op.marks == self._carried(ran) for op in namesakes):
+                return True
         # A traced backward computes with zeros where eager's has no gradient, and computes nothing.
         made_by_tracing = ran.in_a_backward and not origin.twins
         of_a_backward = made_by_tracing or all(op.backward for op in origin.twins + origin.others)
         return of_a_backward and self.pairing.gives_zeros(ran)
+
+    def _returns_a_view_of_an_input(self) -> bool:
+        result = self.observed.eager[0].result
+        shared = [set(names) for names in result.aliases]
+        return any(names.intersection(result.differentiable) and names - result.outputs.keys() for names in shared)
 
     def _can_be_followed(self, ran: GraphOp) -> bool:
         """For a loop's backward torch adds ops of its own, to the forward's body too, and visits more than eager."""

@@ -32,8 +32,9 @@ def check(observed: Observation) -> Iterator[Outcome]:
     pairing, log = pairing_of(logged), logged.eager
     inside = _inside_checkpoints(log)
     excess: dict[str, list[tuple[EagerOp, int]]] = {"checkpoint": [], "budget": []}
+    drawn = {bits for ran in pairing.ops if ran.random for bits in ran.key.results}  # a mask may equal another op's
     for bits, size in saved:
-        makers = [op for op in pairing.makers_of(bits) if not op.view]
+        makers = [op for op in pairing.makers_of(bits) if not op.view and bits not in drawn]
         if size and makers and inside.issuperset(makers):
             excess["checkpoint"].append((makers[0], size))
         elif size and makers and all(_has_no_budget(observed, op) for op in makers):
