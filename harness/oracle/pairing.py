@@ -148,7 +148,8 @@ class Pairing:
 
     def _near_keys(self, key: Key) -> list[Key]:
         if key.name in BOOKKEEPING:
-            keys = [Key(key.name, (bits,), (bits,)) for bits in self.near.eager_values(key.results[0])]
+            names = ("alias", "detach") if key.name == "alias" else (key.name,)  # make_fx swaps them since torch 2.14
+            keys = [Key(name, (bits,), (bits,)) for name in names for bits in self.near.eager_values(key.results[0])]
             return [each for each in keys if each in self._by_key]
         found = []
         for op in self.makers_of(key.results[0]):
