@@ -199,3 +199,9 @@ def test_another_way_to_a_known_cause_is_known(path):
     """Each file is named after the finding, and then after what is different about it."""
     report = harness.check_case(path, depth=written(path, "DEPTH") or "partition")
     assert {each.known for each in report.findings} == {path.stem.partition("-")[0]}, report
+
+
+def test_a_checkpointed_draw_that_the_antidote_marks_goes_through_inductor():
+    entry = ENTRIES["checkpointed_draw_unmarked"]
+    job = replace(Job.from_file(REGRESSIONS / entry.case, Flags()), ways=(), antidotes=(entry.antidote,))
+    assert shared_sandbox().examine(job).holds

@@ -16,13 +16,18 @@ pytestmark = pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="
 
 def marked(x):
     with annotate({"compile_with_inductor": 0}):
-        return torch.tanh(x).softmax(-1)
+        return torch.tanh(x), x.softmax(-1)
 
 
 def test_bfloat16_is_rounded_as_on_a_gpu():
     report = harness.check_case(REGRESSIONS / "bfloat16_chain.py", kernels="triton")
     assert report.ok and report.coverage["kernels"]["judged"] > 1, report
     assert all("@triton.jit" in region.code for graph in report.verdict.graphs for region in graph.regions)
+
+
+def test_a_float64_scalar_keeps_its_precision():
+    report = harness.check(marked, torch.tensor(0.3, dtype=torch.float64), config={CPU_BACKEND: "triton"})
+    assert report.ok, report
 
 
 def test_a_kernel_that_the_interpreter_cannot_run_neither_holds_nor_is_a_finding():

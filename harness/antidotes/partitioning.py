@@ -9,11 +9,11 @@ import torch
 from torch._functorch import partitioners
 from torch._functorch._aot_autograd import autograd_cache, graph_capture, graph_compile
 from torch._functorch._aot_autograd import utils as aot_utils
-from torch._subclasses.functional_tensor import FunctionalTensorMode
+from torch._subclasses.functional_tensor import FunctionalTensorMode, PythonFunctionalizeAPI
 from torch.fx import GraphModule, Node
 from torch.utils._pytree import tree_leaves
 
-from harness.antidotes.patching import Patch, around
+from harness.antidotes.patching import Patch, around, together
 from harness.repro.regions import annotations_of, calls_in
 
 
@@ -107,7 +107,18 @@ def checkpointed_draw_unmarked() -> Patch:
                     node.meta["custom"] = dict(before[old])
         return graphs
 
-    return around(partitioners, "functionalize_rng_ops", functionalize)
+    draw = torch._prims.rng_prims.run_and_save_rng_state
+
+    def draw_functionally(mode: Any, op: Any, *args: Any, **kwargs: Any) -> Any:
+        """A region is traced again, and torch has no rule for this op there."""
+        tensors = PythonFunctionalizeAPI(mode)
+        with tensors.redispatch_to_next():
+            return tensors.wrap_tensors(draw(op, *tensors.unwrap_tensors(args), **tensors.unwrap_tensors(kwargs)))
+
+    return together(
+        around(partitioners, "functionalize_rng_ops", functionalize),
+        mock.patch.dict(draw.python_key_table, {FunctionalTensorMode: draw_functionally}),
+    )
 
 
 def backward_view_after_write() -> Patch:

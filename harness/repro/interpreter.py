@@ -14,13 +14,14 @@ import torch
 def interpreting_triton() -> Iterator[None]:
     from torch._inductor.codegen.wrapper import PythonWrapperCodegen
     from torch._inductor.runtime import triton_helpers
+    from torch._inductor.runtime.triton_heuristics import CachingAutotuner
     from triton.language import standard
     from triton.runtime import interpreter, jit
 
     def call_a_helper(helper: Any, *args: Any, **kwargs: Any) -> Any:
         return interpreter.InterpretedFunction(helper.fn).rewrite()(*args, **kwargs)
 
-    builder = interpreter.InterpreterBuilder
+    builder, unchecked = interpreter.InterpreterBuilder, interpreter.InterpreterOptions(sanitize_overflow=False)
     with (
         mock.patch.dict(os.environ, TRITON_INTERPRET="1"),
         torch._inductor.config.patch(cpu_backend="triton"),
@@ -31,6 +32,9 @@ def interpreting_triton() -> Iterator[None]:
         mock.patch.object(triton_helpers, "set_driver_to_cpu", lambda: None),
         # There is nothing to tune, and the trial runs would index with random numbers.
         mock.patch.object(PythonWrapperCodegen, "generate_and_run_autotune_block", lambda wrapper: None),
+        mock.patch.object(CachingAutotuner, "run", in_few_blocks(with_typed_floats(CachingAutotuner.run))),
+        # Inductor compiles its kernels without these assertions too.
+        mock.patch.object(interpreter.interpreter_builder, "options", unchecked),
         mock.patch.multiple(triton_helpers.libdevice, create=True, **libdevice_functions()),
         mock.patch.object(interpreter.ReduceOps, "generic_reduce", reduce_by_halves),
         numpy.errstate(all="ignore"),
@@ -40,6 +44,36 @@ def interpreting_triton() -> Iterator[None]:
             yield
         finally:
             builtins.restore()
+
+
+def in_few_blocks(run: Callable[..., Any]) -> Callable[..., Any]:
+    """The interpreter takes one block after the other, so they are made larger, as tuning may make them on a GPU."""
+
+    def run_in_few_blocks(kernel: Any, *args: Any, **kwargs: Any) -> Any:
+        sizes = kernel.configs[0].kwargs
+        for axis, length in (kernel.size_hints or {}).items():
+            name = f"{axis.upper()}BLOCK"
+            if name in sizes:
+                sizes[name] = max(sizes[name], min(length // 4, 1024))
+        return run(kernel, *args, **kwargs)
+
+    return run_in_few_blocks
+
+
+def with_typed_floats(run: Callable[..., Any]) -> Callable[..., Any]:
+    """Inductor passes a tensor with no dimensions as a Python number, which the interpreter takes for float32."""
+    from triton import language as tl
+    from triton.runtime.interpreter import TensorHandle
+
+    def typed(value: Any, kind: str) -> Any:
+        if kind != "fp64":
+            return value
+        return tl.tensor(TensorHandle(numpy.array([value], dtype="float64"), tl.float64), tl.float64)
+
+    def run_typed(kernel: Any, *args: Any, **kwargs: Any) -> Any:
+        return run(kernel, *map(typed, args, kernel.triton_meta["signature"].values()), **kwargs)
+
+    return run_typed
 
 
 def reduce_by_halves(reduction: Any, blocks: Any) -> list[Any]:

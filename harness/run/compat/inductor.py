@@ -86,6 +86,7 @@ def run_and_see_if_interpreted(compiled: Callable[..., Any], args: tuple[Any, ..
     def on_call(frame: FrameType, event: str, argument: Any) -> None:
         if is_generated(frame):
             generated.append(True)
+            sys.settrace(before)  # that settles it, and tracing slows Triton's interpreter
         elif frame.f_code is OpOverload.__call__.__code__ and not is_view(frame.f_locals["self"]):
             interpreted.append(True)
 
