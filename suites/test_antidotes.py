@@ -10,6 +10,7 @@ from torch.fx.traceback import annotate
 
 import harness
 from harness.api import shared_sandbox
+from harness.campaign.pool import run_batch
 from harness.core.settings import Flags, Job
 from harness.repro.script import repro_source
 from harness.sandbox.sandbox import Limits, Sandbox
@@ -205,3 +206,14 @@ def test_a_checkpointed_draw_that_the_antidote_marks_goes_through_inductor():
     entry = ENTRIES["checkpointed_draw_unmarked"]
     job = replace(Job.from_file(REGRESSIONS / entry.case, Flags()), ways=(), antidotes=(entry.antidote,))
     assert shared_sandbox().examine(job).holds
+
+
+@pytest.mark.parametrize(
+    ("compiler", "spoilt"), [(None, True), ("tools.faults:rounds_gradients_through_float16", False)]
+)
+def test_a_campaign_does_not_blame_torch_for_what_an_antidote_does(compiler, spoilt):
+    job = Job.from_file(REGRESSIONS / "one_region.py", Flags(compiler, depth="partition"))
+    job = replace(job, ways=(), antidotes=("suites.selftest.passes:harmful_antidote",))
+    (verdict,) = run_batch(shared_sandbox(), [job], known.builtin())
+    assert (verdict.spoilt_by_antidotes, verdict.holds) == (spoilt, spoilt)
+    assert not any(each.antidotes for each in verdict.findings)

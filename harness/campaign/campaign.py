@@ -129,6 +129,7 @@ class Campaign:
             hit = [self._group_for(finding, outcome, planned) for finding in firsts.values()]
             progress.coverage = coverage_of(progress.coverage, outcome.coverage)
             progress.skipped += outcome.kernels_skipped
+            progress.spoilt += outcome.spoilt_by_antidotes
             progress.regions += outcome.count()
             progress.through_inductor += planned.job.flags.depth == Depth.INDUCTOR
             for pair in map(" ".join, pairs_of(features_of(planned.program))):

@@ -10,7 +10,7 @@ from harness.core.findings import Verdict
 from harness.core.names import Depth
 from harness.core.settings import Job
 from harness.sandbox.sandbox import Limits, Sandbox
-from harness.triage.judge import name_known
+from harness.triage.judge import name_known, needed_for, with_needed_antidotes
 from harness.triage.known import KnownFinding, needs_confirming
 
 Outcomes = list[Verdict | UsageError]
@@ -25,10 +25,23 @@ def run_batch(sandbox: Sandbox, jobs: list[Job], known: Sequence[KnownFinding] =
         stop_early=True,
         needs_confirming=lambda verdict: needs_confirming(verdict, known, jobs[0].antidotes),
     )
-    for job, outcome in zip(jobs, outcomes):
-        if isinstance(outcome, Verdict):
-            name_known(outcome, job, sandbox.examine, list(known))
-    return outcomes
+    return [_named(outcome, job, sandbox, list(known)) for job, outcome in zip(jobs, outcomes)]
+
+
+def _named(
+    outcome: Verdict | UsageError, job: Job, sandbox: Sandbox, known: list[KnownFinding]
+) -> Verdict | UsageError:
+    if isinstance(outcome, UsageError):
+        return outcome
+    name_known(outcome, job, sandbox.examine, known)
+    if not job.antidotes or all(each.known for each in outcome.findings):
+        return outcome
+    try:
+        control = with_needed_antidotes(needed_for(outcome, job), sandbox.examine, known)
+    except UsageError:
+        return outcome
+    control.spoilt_by_antidotes = all(each.known for each in control.findings)
+    return control
 
 
 class LocalPool:

@@ -26,6 +26,7 @@ class Progress:
     uses_antidotes: bool = False  # not in a campaign that the first release began
     coverage: Coverage = field(default_factory=coverage_of)
     skipped: int = 0  # programs whose kernels Triton's interpreter could not run
+    spoilt: int = 0  # programs that failed only under an antidote that they do not need
     corpus: list[str] = field(default_factory=list)  # as it was at the start, so that the campaign can resume
 
 

@@ -144,6 +144,7 @@ class Verdict:
     coverage: Coverage = field(default_factory=coverage_of)
     untraced: list[UntracedOp] = field(default_factory=list)
     source_lines: dict[str, str] = field(default_factory=dict)  # the text of each op's line
+    spoilt_by_antidotes: bool = False  # in a campaign; this is the verdict without those that it does not need
 
     @property
     def holds(self) -> bool:

@@ -93,6 +93,8 @@ def campaign_text(progress: Progress, groups: list[Group]) -> str:
     lines += [f"Note: {note}" for note in notes_on(progress.torch_version)]
     if progress.skipped:
         lines.append(f"Triton's interpreter could not run the kernels of {plural(progress.skipped, 'program')}.")
+    if progress.spoilt:
+        lines.append(f"An antidote that was not needed broke {plural(progress.spoilt, 'program')}, judged without it.")
     if progress.discarded:
         lines.append(f"Last discarded: {progress.last_discard}")
     lines.append(coverage_text(progress.coverage).capitalize())

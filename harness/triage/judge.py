@@ -62,6 +62,23 @@ def name_known(verdict: Verdict, job: Job, examine: Examine, known: list[KnownFi
     return verdict
 
 
+def with_needed_antidotes(job: Job, examine: Examine, known: list[KnownFinding]) -> Verdict:
+    """Of the job's antidotes, with only those for the known findings that the case really has.
+
+    Any other changes torch for no reason, so what shows only with that one on is no bug of torch's.
+    """
+    needed: tuple[str, ...] = ()
+    while True:
+        attempt = replace(job, antidotes=needed)
+        verdict = name_known(examine(attempt), attempt, examine, known)
+        names = {each.known for each in verdict.findings}
+        cures = antidotes_of([each for each in known if each.name in names], verdict.torch_version)
+        more = tuple(each for each in cures if each in job.antidotes and each not in needed)
+        if None in names or not more:
+            return verdict
+        needed += more
+
+
 def _new_with(
     antidotes: tuple[str, ...], depth: Depth, job: Job, examine: Examine, known: list[KnownFinding]
 ) -> list[Finding]:

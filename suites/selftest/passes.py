@@ -96,3 +96,7 @@ def fails_on_the_fast_path(gm, example_inputs):
     if torch._inductor.codecache.CppPythonBindingsCodeCache.load_pybinding.__name__ != "load_pybinding":
         raise RuntimeError("kernels are being collected")
     return regional_inductor(gm, example_inputs)
+
+
+def harmful_antidote():
+    return mock.patch("torch.fx.passes.regional_inductor._needs_inductor_compile", return_value=False)
