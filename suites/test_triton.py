@@ -30,6 +30,12 @@ def test_a_float64_scalar_keeps_its_precision():
     assert report.ok, report
 
 
+def test_a_maximum_with_its_index_finds_nan():
+    fn = annotate({"compile_with_inductor": 0})(lambda x: x.max(0))
+    report = harness.check(fn, torch.tensor([1, torch.nan, 2, 3] * 4), config={CPU_BACKEND: "triton"})
+    assert report.ok, report
+
+
 def test_a_kernel_that_the_interpreter_cannot_run_neither_holds_nor_is_a_finding():
     with mock.patch("harness.repro.interpreter.libdevice_functions", return_value={"tanh": None}):
         report = harness.check(marked, torch.randn(3, 5), config={CPU_BACKEND: "triton"})

@@ -13,7 +13,8 @@ from harness.sandbox.sandbox import Limits, Sandbox
 from harness.triage.judge import name_known, needed_for, with_needed_antidotes
 from harness.triage.known import KnownFinding, needs_confirming
 
-Outcomes = list[Verdict | UsageError]
+Outcome = Verdict | UsageError
+Outcomes = list[Outcome]
 
 
 def run_batch(sandbox: Sandbox, jobs: list[Job], known: Sequence[KnownFinding] = ()) -> Outcomes:
@@ -28,9 +29,7 @@ def run_batch(sandbox: Sandbox, jobs: list[Job], known: Sequence[KnownFinding] =
     return [_named(outcome, job, sandbox, list(known)) for job, outcome in zip(jobs, outcomes)]
 
 
-def _named(
-    outcome: Verdict | UsageError, job: Job, sandbox: Sandbox, known: list[KnownFinding]
-) -> Verdict | UsageError:
+def _named(outcome: Outcome, job: Job, sandbox: Sandbox, known: list[KnownFinding]) -> Outcome:
     if isinstance(outcome, UsageError):
         return outcome
     name_known(outcome, job, sandbox.examine, known)

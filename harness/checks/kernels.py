@@ -12,7 +12,7 @@ from harness.run.observation import Observation
 def check(observed: Observation) -> Iterator[Outcome]:
     if not (observed.settings.interprets_kernels and (Depth.INDUCTOR in observed.runs or observed.not_interpreted)):
         return
-    count = sum(region.code.count("async_compile.triton(") for graph in observed.graphs for region in graph.regions)
+    count = sum(region.code.count("@triton_heuristics.") for graph in observed.graphs for region in graph.regions)
     if observed.not_interpreted:
         yield Judged("kernels", 0, max(count, 1))
         yield Skipped("kernels", f"skipped, because Triton's interpreter cannot run one: {observed.not_interpreted}")

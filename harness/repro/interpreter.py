@@ -1,5 +1,6 @@
 """Inductor's Triton kernels without a GPU, in Triton's interpreter. Triton is imported only when they are asked for."""
 
+import ast
 import contextlib
 import os
 from collections.abc import Callable, Iterator
@@ -27,6 +28,7 @@ def interpreting_triton() -> Iterator[None]:
         torch._inductor.config.patch(cpu_backend="triton"),
         # Triton's own helpers were defined for a GPU, when it was imported.
         mock.patch.object(jit.JITFunction, "__call__", call_a_helper),
+        mock.patch.object(interpreter.ASTTransformer, "visit_UnaryOp", not_for_each_element, create=True),
         mock.patch.object(builder, "cast_impl", rounding_bfloat16(builder.cast_impl)),
         mock.patch.object(torch.utils._triton, "triton_hash_with_backend", lambda: "interpreter"),
         mock.patch.object(triton_helpers, "set_driver_to_cpu", lambda: None),
@@ -44,6 +46,12 @@ def interpreting_triton() -> Iterator[None]:
             yield
         finally:
             builtins.restore()
+
+
+def not_for_each_element(transformer: Any, node: ast.UnaryOp) -> ast.expr:
+    """As Triton's compiler has it. In the interpreter it is Python's `not`, for which a whole block is true."""
+    transformer.generic_visit(node)
+    return ast.Compare(node.operand, [ast.Eq()], [ast.Constant(False)]) if isinstance(node.op, ast.Not) else node
 
 
 def in_few_blocks(run: Callable[..., Any]) -> Callable[..., Any]:
