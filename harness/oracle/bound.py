@@ -136,21 +136,22 @@ class Shadow(BodyWatchingMode, Watcher):
                 self.diverged |= "attention" not in name and "norm" not in name  # their extra results vary by dtype
                 continue
             if is_noisy:
-                floor = absolute_scale(name, [shadows[id(each)] for each in reads])
+                operands = [shadows[id(each)] for each in reads]
+                floor: float | torch.Tensor = absolute_scale(name, operands)
+                if name == "native_group_norm" and tensor is results[0] and tensor.numel():
+                    floor += _cancelled_in_group_norm(operands, *wide)
                 value = self._jitter(value, tensor.dtype, floor, roundings(name, reads, tensor))
             with contextlib.suppress(RuntimeError):  # a result whose elements overlap
                 self._shadow(tensor).copy_(value)
         return real
 
-    def _jitter(self, value: torch.Tensor, dtype: torch.dtype, floor: float = 0.0, steps: float = 1.0) -> torch.Tensor:
+    def _jitter(self, value: torch.Tensor, dtype: torch.dtype, floor: Any = 0.0, steps: float = 1.0) -> torch.Tensor:
         if not dtype.is_floating_point or not value.is_floating_point():
             return value
         info = torch.finfo(dtype)
         # Below the smallest normal number the spacing of floats stops shrinking.
         size = value.abs().nan_to_num_(0, 0, 0).clamp_(min=info.tiny).masked_fill_(value == 0, 0)
-        if floor:
-            size.add_(floor)
-        return torch.addcmul(value, self._noise_like(value), size, value=steps * info.eps)
+        return torch.addcmul(value, self._noise_like(value), size.add_(floor), value=steps * info.eps)
 
     def _noise_like(self, value: torch.Tensor) -> torch.Tensor:
         """A stretch of numbers that were drawn once. Drawing anew for each op would take most of a run."""
@@ -175,6 +176,15 @@ def absolute_scale(name: str, operands: list[torch.Tensor]) -> float:
     if "backward" not in name or not operands[0].numel():
         return 1.0
     return float(operands[0].abs().nan_to_num_(0, 0, 0).max())  # the incoming gradient scales it
+
+
+def _cancelled_in_group_norm(
+    operands: list[torch.Tensor], result: torch.Tensor, mean: torch.Tensor, inverse_deviation: torch.Tensor
+) -> torch.Tensor:
+    """Kernels scale the input first and subtract the scaled mean, so they round terms of that size."""
+    for_each_group = (mean * inverse_deviation).abs().nan_to_num(0, 0, 0)
+    weight = float(operands[1].abs().nan_to_num(0, 0, 0).max()) if len(operands) > 1 else 1.0
+    return weight * for_each_group.repeat_interleave(result.numel() // mean.numel(), 1).view(result.shape)
 
 
 class Bound:

@@ -93,7 +93,7 @@ def reduce_by_halves(reduction: Any, blocks: Any) -> list[Any]:
             for half in (0, 1)
             for each in blocks
         ]
-        combined = reduction.combine_fn.fn(*halves)
+        combined = reduction.combine_fn(*halves)
         blocks = combined if isinstance(combined, tuple) else (combined,)
     arrays = [each.handle.data if reduction.keep_dims else each.handle.data.squeeze(axis) for each in blocks]
     return [reduction.to_tensor(array, each.dtype) for array, each in zip(arrays, blocks)]
