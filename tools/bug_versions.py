@@ -2,7 +2,7 @@
 
 `absent`: its case holds here, or cannot run. `shown`: it fails, and its antidote cures it or its place matches.
 `by symptom`: it fails in the same way, but neither does. `different`: it fails in another way.
-With --write, `versions` and `shown_on` in the list of known findings are set to match, for this version.
+With --write, `versions` and `shown_on` in the list of known findings are set to match, but for those last.
 """
 
 import argparse
@@ -80,7 +80,7 @@ def main() -> None:
             if "/" not in entry.case and entry.name in (arguments.names or [entry.name]):
                 outcome, reason = outcome_of(entry, sandbox)
                 print(f"{entry.name:40} {outcome:10} {' '.join(reason.split())[:300]}", flush=True)
-                if arguments.write:
+                if arguments.write and outcome != "different":
                     write(entry, version, outcome)
 
 

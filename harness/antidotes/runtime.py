@@ -87,11 +87,26 @@ def traced_strides_differ() -> Patch:
     """The fake results of these ops are laid out as their kernels' are."""
     aten = torch.ops.aten
 
+    def tensors(args: Any) -> list[torch.Tensor]:
+        return [each for each in args if torch.is_tensor(each) and each.layout == torch.strided]
+
+    def is_cast_and_expanded(op: Any, args: Any, result: Any) -> bool:
+        """The fake op casts its operands first, which makes an expanded one contiguous."""
+        strides = [stride for each in tensors(args) if each.dtype != torch.float32 for stride in each.stride()]
+        is_binary = len(tensors(args)) > 1 and torch.is_tensor(result) and not op._schema.is_mutable
+        return is_binary and "0" in map(str, strides)
+
     def dispatch(original: Any, mode: Any, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = original(mode, op, types, args, kwargs or {})
         if op in (aten.xlogy.Tensor, aten.copysign.Tensor):
             with mode:
                 return torch.empty_like(aten.mul.Tensor(*args), dtype=result.dtype)
+        if torch.Tag.pointwise in getattr(op, "tags", ()) and is_cast_and_expanded(op, args, result):
+            with mode:
+                wide = [
+                    each.new_empty_strided(each.shape, each.stride(), dtype=torch.float32) for each in tensors(args)
+                ]
+                return torch.empty_like(functools.reduce(aten.add.Tensor, wide), dtype=result.dtype)
         if "batch_norm" in str(op) and "backward" not in str(op) and args[0].dim() == 2 and args[0].is_cpu:
             with mode:
                 return torch.empty_like(result[0], memory_format=torch.contiguous_format), *result[1:]

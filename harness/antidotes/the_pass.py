@@ -14,6 +14,7 @@ from torch.fx import GraphModule, Node
 from torch.fx.passes import regional_inductor as regional
 from torch.fx.passes import regional_inductor_invoke_subgraph as sibling
 from torch.fx.passes.infra import partitioner
+from torch.fx.passes.utils import fuser_utils
 
 from harness.antidotes.patching import Patch, around
 from harness.repro.regions import annotations_of
@@ -148,7 +149,10 @@ def keeping_order(has_effect: Callable[[Node], bool], of_all_ops: bool) -> Patch
         return partitions
 
     def scoop_in_order(original: Any, gm: GraphModule) -> GraphModule:
-        with around(partitioner.CapabilityBasedPartitioner, "propose_partitions", propose):
+        with (
+            around(partitioner.CapabilityBasedPartitioner, "propose_partitions", propose),
+            mock.patch.object(fuser_utils, "topo_sort", sorted),  # torch 2.11 sorts a region breadth-first
+        ):
             return scoop(original, gm)
 
     return around(regional._RegionScooper, "scoop_regions", scoop_in_order)

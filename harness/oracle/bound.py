@@ -141,6 +141,8 @@ class Shadow(BodyWatchingMode, Watcher):
                 if name == "native_group_norm" and tensor is results[0] and tensor.numel():
                     floor += _cancelled_in_group_norm(operands, *wide)
                 value = self._jitter(value, tensor.dtype, floor, roundings(name, reads, tensor))
+                if "norm" in name and value.is_floating_point() and any(each.isinf().any() for each in operands):
+                    value = self._with_other_non_finites(value)
             with contextlib.suppress(RuntimeError):  # a result whose elements overlap
                 self._shadow(tensor).copy_(value)
         return real
@@ -152,6 +154,11 @@ class Shadow(BodyWatchingMode, Watcher):
         # Below the smallest normal number the spacing of floats stops shrinking.
         size = value.abs().nan_to_num_(0, 0, 0).clamp_(min=info.tiny).masked_fill_(value == 0, 0)
         return torch.addcmul(value, self._noise_like(value), size.add_(floor), value=steps * info.eps)
+
+    def _with_other_non_finites(self, value: torch.Tensor) -> torch.Tensor:
+        """Whether a norm makes NaN or infinity of an infinite operand depends on how its formula is arranged."""
+        assert self.noise_seed is not None
+        return value.where(value.isfinite(), (torch.nan, torch.inf, -torch.inf)[self.noise_seed % 3])
 
     def _noise_like(self, value: torch.Tensor) -> torch.Tensor:
         """A stretch of numbers that were drawn once. Drawing anew for each op would take most of a run."""

@@ -28,6 +28,7 @@ def interpreting_triton() -> Iterator[None]:
         torch._inductor.config.patch(cpu_backend="triton"),
         # Triton's own helpers were defined for a GPU, when it was imported.
         mock.patch.object(jit.JITFunction, "__call__", call_a_helper),
+        mock.patch.object(interpreter.InterpretedFunction, "__call__", call_a_helper),
         mock.patch.object(interpreter.ASTTransformer, "visit_UnaryOp", not_for_each_element, create=True),
         mock.patch.object(builder, "cast_impl", rounding_bfloat16(builder.cast_impl)),
         mock.patch.object(torch.utils._triton, "triton_hash_with_backend", lambda: "interpreter"),

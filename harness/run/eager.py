@@ -270,7 +270,7 @@ class EagerLog(Watcher):
 
 
 def _is_a_plain_as_strided(op: EagerOp | None) -> bool:
-    return op is not None and op.key.name == "as_strided" and not op.on_written_memory
+    return op is not None and op.key.name.startswith("as_strided") and not op.on_written_memory
 
 
 def _storages(tensors: list[torch.Tensor]) -> list[Any]:

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import gc
 import re
+import time
 import traceback
 from collections.abc import Iterator
 from dataclasses import replace
@@ -36,6 +37,8 @@ from harness.run.steps import compiled_step
 from harness.run.targets.pipeline import name_of
 from harness.run.trials import Trial
 from harness.run.watched_region import WatchedRegion
+
+_COLLECTIVES_LET_GO_SECONDS = 1  # gloo's own thread holds their tensors for a moment after they end
 
 
 class Observer:
@@ -236,6 +239,9 @@ class Observer:
 
         if depth != Depth.TRACE and alive() > self.runs[Depth.TRACE].retained_bytes:
             gc.collect()  # a cycle is garbage, not a leak
+            deadline = time.monotonic() + (_COLLECTIVES_LET_GO_SECONDS if self.ranks.count > 1 else 0)
+            while alive() > self.runs[Depth.TRACE].retained_bytes and time.monotonic() < deadline:
+                time.sleep(0.01)
         return alive()
 
 

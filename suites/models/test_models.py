@@ -9,7 +9,7 @@ import torch
 import harness
 from harness.core.names import ENTRIES
 from harness.reference import scope
-from suites.support import REFERENCE
+from suites.support import REFERENCE, torch_release
 
 transformers = pytest.importorskip("transformers", reason="needs the extra `models`")
 
@@ -51,10 +51,13 @@ def test_model(name, entry, compiler, depth, flags, tally):
     check = harness.check if (depth, compiler) == ("inductor", None) else plain_calls
     report = check(model, **architectures.tokens(), config=config, **options).raise_for_findings()
     tally.update({f"known {each.known}" for each in report.findings})
+    if raised := [each.known for each in report.findings if each.check == "runs"]:
+        assert raised == ["export_misses_builtins"]
+        pytest.xfail("this torch cannot export what transformers returns")
     if options["compiler"] == REFERENCE:
         assert not [each for each in report.findings if each.stage in ("pass", "inductor")], report
     lost = [each.known for each in report.findings if each.check == "marks"]
-    assert set(lost) == LOST_MARKS.get((name, entry), set())
+    assert set(lost) == (LOST_MARKS.get((name, entry), set()) if torch_release() > (2, 11) else set())
     if options["depth"] != "trace":
         # Where recomputed ops take their neighbours' marks, more is compiled than was marked.
         report.expect(compiled=EXPECTED[name][0], not_compiled=[] if lost else EXPECTED[name][1])
@@ -68,6 +71,8 @@ def test_nearly_every_ops_marks_are_judged(name):
     verdict = plain_calls(model, x.requires_grad_(), depth="trace").verdict
     marks = verdict.coverage["marks"]
     assert verdict.holds and [graph.role for graph in verdict.graphs] == ["forward", "backward"]
+    if (name, torch_release()) == ("mamba", (2, 11)):
+        pytest.xfail("on this torch the ops of its scan find no twins in eager, and are reported as not judged")
     assert marks["judged"] >= 0.95 * marks["total"] > 50
 
 

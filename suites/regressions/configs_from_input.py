@@ -20,3 +20,4 @@ def make_inputs():
 
 REGIONS = {"forward": 2}
 REGIONS_UNTIL = {"2.11": {"forward": 1}}  # which has no region ids
+NEEDS_TORCH = ("2.12", "`inductor_region`")

@@ -77,6 +77,8 @@ NEED_REGION_IDS = ("ignores_region_ids", "merges_only_neighbours")
 
 
 def skip_if_it_cannot_show(fault):
+    if fault == "misreads_the_ninth_input":
+        needs_torch("2.12", "regions whose inputs come in the order of their first use")
     if fault in NEED_REGION_IDS:
         needs_torch("2.12", "`inductor_region`")
 
