@@ -108,7 +108,11 @@ def _without_inductor(observer: Observer) -> Verdict:
     trials = [each.trial for each in observer.eager.calls]
     verdict = examine_case(dataclasses.replace(case, settings=settings, ways=()), trials)
     verdict.settings = case.settings
-    if observer.inductor_failure and not any(finding.kind == "compiling raises" for finding in verdict.findings):
+    assert observer.inductor_failure
+    if case.settings.interprets_kernels and "CppTemplate" in observer.inductor_failure.error:
+        verdict.coverage["kernels"] = {"judged": 0, "total": 1}
+        verdict.notes.append(str(Skipped("kernels", "skipped, because on a CPU one op has only a C++ template.")))
+    elif not any(finding.kind == "compiling raises" for finding in verdict.findings):
         verdict.findings.append(finding_for("runs", observer.inductor_failure, Depth.INDUCTOR))
         _place_in_the_pipeline(verdict.findings[-1], case, parts_of(observer.finish())[-1])
     for check in ("values", "gradients"):

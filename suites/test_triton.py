@@ -36,6 +36,11 @@ def test_a_maximum_with_its_index_finds_nan():
     assert report.ok, report
 
 
+def test_flex_attention_is_skipped_for_its_template_is_cpp():
+    report = harness.check_case(REGRESSIONS / "flex_forward.py", kernels="triton")
+    assert (report.findings, report.verdict.kernels_skipped) == ([], True)
+
+
 def test_a_kernel_that_the_interpreter_cannot_run_neither_holds_nor_is_a_finding():
     with mock.patch("harness.repro.interpreter.libdevice_functions", return_value={"tanh": None}):
         report = harness.check(marked, torch.randn(3, 5), config={CPU_BACKEND: "triton"})

@@ -3,22 +3,14 @@
 import torch
 from torch.fx.traceback import annotate
 
+DEPTH = "inductor"
 SETTINGS = {"entry": "make_fx"}
 
 
-def fn(a, b, c):
+def fn(expanded, transposed):
     with annotate({"compile_with_inductor": 0}):
-        v = b + a.sin()
-        return v, c + v
+        return expanded + transposed
 
 
 def make_inputs():
-    h = dict(dtype=torch.float16)
-    return (
-        torch.randn(3, 3, **h).mT.requires_grad_(),
-        torch.randn(1, 3, **h).expand(3, 3).requires_grad_(),
-        torch.randn(1, 3, **h).expand(3, 3).requires_grad_(),
-    )
-
-
-DEPTH = "inductor"
+    return torch.randn(1, 3).half().expand(3, 3), torch.randn(3, 3).half().mT
