@@ -1,6 +1,7 @@
 """What the suites share."""
 
 import ast
+import importlib.util
 import json
 import subprocess
 import sys
@@ -64,7 +65,9 @@ def needs_torch(version, feature):
         pytest.skip(f"needs {feature}, which torch has since {version}")
 
 
-def skip_if_torch_is_too_old_for(path):
+def skip_if_it_cannot_run_here(path):
+    if '"kernels": "triton"' in path.read_text(encoding="utf-8-sig") and not importlib.util.find_spec("triton"):
+        pytest.skip("needs the extra `triton`")
     if needed := written(path, "NEEDS_TORCH"):
         needs_torch(*needed)
 

@@ -4,7 +4,7 @@ import pytest
 
 import harness
 from harness.triage import known
-from suites.support import REFERENCE, REGRESSIONS, ROOT, report_on, skip_if_torch_is_too_old_for
+from suites.support import REFERENCE, REGRESSIONS, ROOT, report_on, skip_if_it_cannot_run_here
 
 CASES = sorted(REGRESSIONS.glob("*.py"))
 KNOWN = {each.case: each for each in known.everything(ROOT)}
@@ -17,7 +17,7 @@ def _depth(entry):
 
 @pytest.mark.parametrize("path", CASES, ids=lambda path: path.stem)
 def test_regression(path, flags, tally):
-    skip_if_torch_is_too_old_for(path)
+    skip_if_it_cannot_run_here(path)
     entry = KNOWN.get(path.name)
     report = harness.check_case(path, **{"depth": _depth(entry), **flags.given()}).raise_for_findings()
     found = [each for each in report.findings if entry and each.known == entry.name]
@@ -37,7 +37,7 @@ FOR_THE_REFERENCE = [path for path in CASES if path.name not in KNOWN or KNOWN[p
 
 @pytest.mark.parametrize("path", FOR_THE_REFERENCE, ids=lambda path: path.stem)
 def test_regression_with_the_reference_pass(path, flags, request):
-    skip_if_torch_is_too_old_for(path)
+    skip_if_it_cannot_run_here(path)
     entry = KNOWN.get(path.name)
     through_inductor = entry and (entry.stage == "inductor" or request.config.getoption("nightly"))
     depth = flags.depth or ("inductor" if through_inductor else "partition")

@@ -6,7 +6,7 @@ from typing import Any
 from unittest import mock
 
 import torch
-from torch._inductor import compile_fx, decomposition, ir, lowering
+from torch._inductor import compile_fx, decomposition, ir, lowering, scheduler
 from torch._inductor.codegen import cpp_flex_attention_template
 from torch._inductor.fx_passes import joint_graph
 from torch._inductor.graph import GraphLowering
@@ -152,3 +152,14 @@ def flex_value_layout() -> Patch:
         return original(operand)
 
     return around(flex_cpu, "contiguous_last_dim", contiguous_last_dim)
+
+
+def foreach_reads_too_early() -> Patch:
+    """What several items of a foreach op read is not computed in their kernel."""
+
+    def can_fuse(original: Any, producer: Any, consumer: Any) -> bool:
+        items = consumer.snodes if consumer.is_foreach() and not producer.is_foreach() else []
+        readers = [each for each in items if each.used_buffer_names() & producer.get_buffer_names()]
+        return len(readers) < 2 and original(producer, consumer)
+
+    return around(scheduler.ForeachKernelSchedulerNode, "can_fuse", can_fuse)
