@@ -115,7 +115,7 @@ class _Judge:
             yield self._finding("wrong", op, ran, marks, rewritten=not origin.twins)
 
     def _may_have_no_eager_op(self, ran: GraphOp, origin: Origin) -> bool:
-        if ran.key.name in BOOKKEEPING and (origin.others or any(op.checkpointed for op in origin.twins)):
+        if ran.key.name in BOOKKEEPING and (origin.others or self._may_be_of_a_checkpoint(ran, origin)):
             return True  # autograd makes more of these than eager shows, such as for a checkpoint's inputs
         if ran.key.name == "clone" and self._carried(ran) in self.logged.eager.idle_dropouts:
             return True
@@ -135,6 +135,10 @@ class _Judge:
         made_by_tracing = ran.in_a_backward and not origin.twins
         of_a_backward = made_by_tracing or all(op.backward for op in origin.twins + origin.others)
         return of_a_backward and self.pairing.gives_zeros(ran)
+
+    def _may_be_of_a_checkpoint(self, ran: GraphOp, origin: Origin) -> bool:
+        is_spare = len(self.pairing.traced_twins(ran)) > len(origin.twins)
+        return any(op.checkpointed for op in (self.logged.eager.ops if is_spare else origin.twins))
 
     def _returns_a_view_of_an_input(self) -> bool:
         result = self.observed.eager[0].result

@@ -142,9 +142,8 @@ class Shadow(BodyWatchingMode, Watcher):
                     floor += _cancelled_in_group_norm(operands, *wide)
                 if name == "cumsum" and value.is_floating_point() and tensor.element_size() >= 4:
                     # Each rounding stays in all later sums, so their errors go together.
-                    value = value + (self._jitter(value, tensor.dtype, steps=0.25) - value).nan_to_num(0).cumsum(
-                        args[1]
-                    )
+                    errors = (self._jitter(value, tensor.dtype, steps=0.25) - value).nan_to_num(0)
+                    value = value + errors.cumsum(args[1])
                 value = self._jitter(value, tensor.dtype, floor, roundings(name, reads, tensor))
                 if "norm" in name and value.is_floating_point() and any(each.isinf().any() for each in operands):
                     value = self._with_other_non_finites(value)

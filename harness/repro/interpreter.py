@@ -22,6 +22,7 @@ def interpreting_triton() -> Iterator[None]:
     def call_a_helper(helper: Any, *args: Any, **kwargs: Any) -> Any:
         return interpreter.InterpretedFunction(helper.fn).rewrite()(*args, **kwargs)
 
+    jit.mangle_type(0)  # this imports more of Triton, which must see its language unpatched
     builder, unchecked = interpreter.InterpreterBuilder, interpreter.InterpreterOptions(sanitize_overflow=False)
     with (
         mock.patch.dict(os.environ, TRITON_INTERPRET="1"),
