@@ -15,7 +15,7 @@ from torch._inductor.virtualized import V
 from torch.fx import GraphModule
 from torch.utils._ordered_set import OrderedSet
 
-from harness.antidotes.patching import Patch, around
+from harness.antidotes.patching import Patch, around, together
 
 
 def no_op_returns_its_input() -> Patch:
@@ -106,8 +106,9 @@ def bernoulli_float64() -> Patch:
 
 
 def elu_gradient_at_nan() -> Patch:
-    """The backward of `elu` is eager's kernel."""
-    return calling_the_kernel_of(torch.ops.aten.elu_backward.default)
+    """The backwards of `elu` and `hardswish` are eager's kernels."""
+    ops = torch.ops.aten.elu_backward.default, torch.ops.aten.hardswish_backward.default
+    return together(*map(calling_the_kernel_of, ops))
 
 
 def var_mean_of_infinity() -> Patch:

@@ -138,6 +138,21 @@ def backward_view_after_write() -> Patch:
     return around(graph_capture, "copy_fwd_metadata_to_bw_nodes", copy_annotations)
 
 
+def scattered_gradient_unmarked() -> Patch:
+    """An `as_strided` view of what `as_strided_scatter` gives gets that op's annotations, if it has none."""
+    aten = torch.ops.aten
+
+    def copy_annotations(original: Any, joint: GraphModule) -> None:
+        original(joint)
+        for view in joint.graph.find_nodes(op="call_function", target=aten.as_strided.default):
+            base = view.all_input_nodes[0]
+            in_the_backward = base.meta.get("partitioner_tag") == "is_backward"
+            if in_the_backward and base.target is aten.as_strided_scatter.default and not annotations_of(view):
+                view.meta["custom"] = dict(annotations_of(base))
+
+    return around(graph_capture, "copy_fwd_metadata_to_bw_nodes", copy_annotations)
+
+
 def subgraph_backward_takes_other_marks() -> Patch:
     """Each graph looks `seq_nr` up among its own forward ops only."""
 

@@ -13,6 +13,13 @@ class Output(collections.OrderedDict):
         super().__setattr__(key, value)
 
 
+def flatten(output):
+    return list(output.values()), list(output)
+
+
+torch.utils._pytree.register_pytree_node(Output, flatten, lambda values, keys: Output(zip(keys, values)))
+
+
 def fn(x):
     output = Output()
     output["y"] = x.sin()

@@ -1,0 +1,13 @@
+"""The backward of `as_strided_scatter` writes through a view, and returns another."""
+
+import torch
+from torch.fx.traceback import annotate
+
+
+def fn(x, source):
+    with annotate({"compile_with_inductor": 0}):
+        return torch.as_strided_scatter(x, source, (2, 2), (1, 2))
+
+
+def make_inputs():
+    return torch.randn(16, requires_grad=True), torch.randn(2, 2, requires_grad=True)
