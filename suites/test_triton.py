@@ -41,6 +41,12 @@ def test_flex_attention_is_skipped_for_its_template_is_cpp():
     assert (report.findings, report.verdict.kernels_skipped) == ([], True)
 
 
+def test_the_errors_of_a_cumulative_sum_are_no_bias():
+    fn = annotate({"compile_with_inductor": 0})(lambda x: x.cumsum(1))
+    report = harness.check(fn, torch.full((17, 257), 0.7), config={CPU_BACKEND: "triton"})
+    assert report.ok, report
+
+
 def test_a_kernel_that_the_interpreter_cannot_run_neither_holds_nor_is_a_finding():
     with mock.patch("harness.repro.interpreter.libdevice_functions", return_value={"tanh": None}):
         report = harness.check(marked, torch.randn(3, 5), config={CPU_BACKEND: "triton"})
