@@ -24,9 +24,9 @@ Findings that one antidote cures count as one cause. In each class the silent on
 |---|---|---|
 {rows}
 
-Each symptom is shown by its case on the versions listed, which `tools/bug_versions.py` tests. `tools/bug_claims.py` tests
-whether it needs a mark and whether it is silent. The causes and the last two classes are a model's reading of torch's source and
-of the graphs; torch's maintainers have not confirmed them.
+Each symptom is shown by its case on the versions listed, which `tools/bug_versions.py` tests. `tools/bug_claims.py`
+tests whether it needs a mark and whether it is silent. The causes and the last two classes are a model's reading of
+torch's source and of the graphs; torch's maintainers have not confirmed them.
 
 `regional-harness check CASE.py --out DIR` turns a case into a standalone repro and the text of an issue.
 [Known findings](known-findings.md) shows how to switch an antidote on.

@@ -45,7 +45,8 @@ def scoop_only(scoop: Any, gm: GraphModule, group: set[str]) -> None:
 
 def id_of(node: Node) -> Any:
     value = node.meta["custom"]["compile_with_inductor"]
-    return value.get("inductor_region", Ellipsis) if isinstance(value, dict) else Ellipsis
+    has_ids = isinstance(value, dict) and torch.__version__ >= "2.12"
+    return value.get("inductor_region", Ellipsis) if has_ids else Ellipsis
 
 
 def configs_of(node: Node) -> str:

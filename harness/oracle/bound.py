@@ -51,10 +51,14 @@ def roundings(name: str, operands: list[torch.Tensor], result: torch.Tensor) -> 
     terms = min(operands[0].numel() // max(1, result.numel()), 4096)
     if terms <= 64:
         return 1.0
-    sample = operands[0].detach().flatten()[:: operands[0].numel() // 256 | 1]
-    sample = sample[sample != 0]
     # The errors of different terms mostly cancel. Equal terms all round the same way.
-    return terms / 32 if 2 * len(sample.unique()) < len(sample) else terms**0.5 / 8
+    return terms / 32 if _mostly_equal(operands[0]) else terms**0.5 / 8
+
+
+def _mostly_equal(terms: torch.Tensor) -> bool:
+    sample = terms.detach().flatten()[:: terms.numel() // 256 | 1]
+    sample = sample[sample != 0]
+    return 2 * len(sample.unique()) < len(sample)
 
 
 def _wide(dtype: torch.dtype) -> torch.dtype:
@@ -141,9 +145,7 @@ class Shadow(BodyWatchingMode, Watcher):
                 if name == "native_group_norm" and tensor is results[0] and tensor.numel():
                     floor += _cancelled_in_group_norm(operands, *wide)
                 if name == "cumsum" and value.is_floating_point() and tensor.element_size() >= 4:
-                    # Each rounding stays in all later sums, so their errors go together.
-                    errors = (self._jitter(value, tensor.dtype, steps=0.25) - value).nan_to_num(0)
-                    value = value + errors.cumsum(args[1])
+                    value = self._with_carried_errors(value, tensor.dtype, operands[0], args[1])
                 value = self._jitter(value, tensor.dtype, floor, roundings(name, reads, tensor))
                 if "norm" in name and value.is_floating_point() and any(each.isinf().any() for each in operands):
                     value = self._with_other_non_finites(value)
@@ -158,6 +160,11 @@ class Shadow(BodyWatchingMode, Watcher):
         # Below the smallest normal number the spacing of floats stops shrinking.
         size = value.abs().nan_to_num_(0, 0, 0).clamp_(min=info.tiny).masked_fill_(value == 0, 0)
         return torch.addcmul(value, self._noise_like(value), size.add_(floor), value=steps * info.eps)
+
+    def _with_carried_errors(self, sums: torch.Tensor, dtype: torch.dtype, terms: torch.Tensor, dim: int) -> Any:
+        """Each rounding of a cumulative sum stays in all later sums."""
+        errors = (self._jitter(sums, dtype, steps=0.25) - sums).nan_to_num(0)
+        return sums + (errors.abs() if _mostly_equal(terms) else errors).cumsum(dim)
 
     def _with_other_non_finites(self, value: torch.Tensor) -> torch.Tensor:
         """Whether a norm makes NaN or infinity of an infinite operand depends on how its formula is arranged."""

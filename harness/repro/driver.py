@@ -12,6 +12,7 @@ A probe asks for what it needs by the names of its parameters:
 
 import ast
 import keyword
+import math
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -119,7 +120,8 @@ class Driver:
     def _apply_settings(self) -> None:
         for name, setting in self.settings.config.items():
             module, _, key = name.partition(".config.")
-            value = _literal(setting) if isinstance(setting, int | str) else f'SETTINGS["config"][{_literal(name)}]'
+            is_plain = isinstance(setting, int | str) or (isinstance(setting, float) and math.isfinite(setting))
+            value = _literal(setting) if is_plain else f'SETTINGS["config"][{_literal(name)}]'
             self._contexts.append(f"{self._config_module(module)}.patch({_literal(key)}, {value})")
         if self.recipe.threads:
             self._lines.append(f"{self.use('torch:')}.set_num_threads({self.recipe.threads})")

@@ -60,7 +60,8 @@ def test_model(name, entry, compiler, depth, flags, tally):
     assert set(lost) == (LOST_MARKS.get((name, entry), set()) if torch_release() > (2, 11) else set())
     if options["depth"] != "trace":
         # Where recomputed ops take their neighbours' marks, more is compiled than was marked.
-        report.expect(compiled=EXPECTED[name][0], not_compiled=[] if lost else EXPECTED[name][1])
+        left_out = [] if (name, entry) in LOST_MARKS else EXPECTED[name][1]
+        report.expect(compiled=EXPECTED[name][0], not_compiled=left_out)
         assert report.verdict.count("backward", "step")
 
 
