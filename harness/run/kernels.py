@@ -15,7 +15,7 @@ from harness.run.compat.configs import cpp_configs, inductor_config
 from harness.run.compat.inductor import codecache, shared_library_builder
 
 _INCLUDE = "#include <torch/csrc/inductor/cpp_prefix.h>"
-_QUICK_TO_BUILD = ("-Og",)  # in half the time of -O3; the kernels run only a few times
+_QUICK_TO_BUILD = ("-Og", "-g0")  # in half the time of -O3; the kernels run only a few times
 _SCALARS = {"int64_t": ctypes.c_int64, "float": ctypes.c_float}
 _WRAPPED = """
 #define kernel kernel_{number}
@@ -78,10 +78,9 @@ class KernelBatch:
         simple = all(each.endswith("*") or each.removeprefix("const ") in _SCALARS for each in argtypes)
         if args or kwargs or not simple or source.count("#include") != 1 or _INCLUDE not in source:
             return self._build_alone(argtypes, source, *args, **kwargs)
-        # Inductor gives vector flags only to source that has vector code.
         configs = cpp_configs()
         configs.pop("cpp.threads", None)  # which is in the source, and changes no flag
-        flags = (repr(configs), "at::vec::" in source)
+        flags = repr(configs)
         self._configs[flags] = configs
         if (flags, source) not in self._kernels:
             self._kernels[flags, source] = kernel = Kernel(self, argtypes, source)
