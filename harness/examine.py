@@ -5,7 +5,6 @@ import dataclasses
 
 import torch
 
-from harness.antidotes import applied
 from harness.checks import rules
 from harness.core.errors import UsageError
 from harness.core.findings import Coverage, Finding, Judged, PlaceInPipeline, Skipped, Verdict, coverage_of, least_of
@@ -20,7 +19,7 @@ from harness.oracle.pairing import pairing_of
 from harness.oracle.recipe import recipe_of
 from harness.oracle.sources import name_sources, untraced_ops
 from harness.oracle.traits import traits_of
-from harness.run.case import Case, loaded
+from harness.run.case import Case, loaded, with_antidotes
 from harness.run.compat.dynamo import reset_compiler, without_timing_guards
 from harness.run.heartbeat import beat
 from harness.run.limits import naming_the_limit
@@ -33,7 +32,7 @@ from harness.run.ways import OtherWay, other_ways
 
 
 def examine(job: Job) -> Verdict:
-    with applied(job.antidotes), without_timing_guards(), loaded(job) as case:
+    with with_antidotes(job), without_timing_guards(), loaded(job) as case:
         return examine_case(case)
 
 

@@ -217,3 +217,10 @@ def test_a_campaign_does_not_blame_torch_for_what_an_antidote_does(compiler, spo
     (verdict,) = run_batch(shared_sandbox(), [job], known.builtin())
     assert (verdict.spoilt_by_antidotes, verdict.holds) == (spoilt, spoilt)
     assert not any(each.antidotes for each in verdict.findings)
+
+
+def test_taking_antidotes_off_does_not_undo_what_the_pass_patched_on_import():
+    flags = Flags("tools.faults:leaves_the_backward_unmarked", depth="trace")
+    antidotes = (ENTRIES["backward_view_after_write"].antidote,)
+    job = replace(Job.from_file(REGRESSIONS / "one_region.py", flags), ways=(), antidotes=antidotes)
+    assert [verdict.holds for verdict in shared_sandbox().examine_many([job, job])] == [False, False]

@@ -26,7 +26,7 @@ UNMODIFIED_EVERY = 5  # long batches, of which one runs with no antidote
 WAYS_EVERY = 16  # programs, of which one is also called in a way that needs another compile
 _PRECISIONS: tuple[list[str], ...] = ([], ["bfloat16"], [], ["float16"], ["bfloat16"])
 MUTANT_EVERY = 7  # programs, of which one is a variation on a case of the corpus
-BODIES_EVERY = 24  # programs for a user's pass, of which one has marks in a subgraph; a new pass easily misses those
+BODIES_EVERY = 24  # programs for a user's pass, of which one is all subgraphs; a new pass easily misses marks there
 CANDIDATES = 3  # of which the most novel is run
 # Steering starts afresh this often, which bounds its memory and the work of resuming.
 EPOCH = 100 * BATCH
@@ -90,7 +90,7 @@ def batches(
         traits, program = max(rated, key=lambda each: _novelty(each[0], each[1], reached))
         reached.update(traits)
         if flags.compiler and features is None and index % BODIES_EVERY == BODIES_EVERY // 2:
-            program = from_seed(seeds[0], flags, cured.avoid, [*needed, "subgraph", "marks_in_bodies"], most_ops)
+            program = from_seed(seeds[0], flags, cured.avoid, ["subgraph"], most_ops, features=["subgraph"])
         if depth == Depth.INDUCTOR and index % 2:
             program = with_inductors_own_draws(program)
             if not features_of(program).isdisjoint({"large", "hard_numbers"}):

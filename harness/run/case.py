@@ -15,6 +15,7 @@ from typing import Any
 
 import torch
 
+from harness.antidotes import applied
 from harness.core.errors import UsageError, describe, nearest
 from harness.core.names import Depth, Way
 from harness.core.settings import Job, Settings, resolve
@@ -125,6 +126,15 @@ def import_named(name: str, flag: str) -> Callable[..., Any]:
     if not callable(found):
         raise UsageError(f"{flag} {name}: {attribute} is not callable.")
     return found
+
+
+@contextlib.contextmanager
+def with_antidotes(job: Job) -> Iterator[None]:
+    """The pass is imported first. If it patches torch then, taking an antidote off must not undo that."""
+    if job.antidotes and job.flags.compiler:
+        import_named(job.flags.compiler, "--pass")
+    with applied(job.antidotes):
+        yield
 
 
 def make_case(

@@ -19,7 +19,6 @@ from collections.abc import Callable, Iterator
 from multiprocessing.connection import Connection
 from typing import Any
 
-from harness.antidotes import applied
 from harness.core.errors import UsageError, describe
 from harness.core.findings import Verdict
 from harness.core.names import Depth, files_in
@@ -160,7 +159,7 @@ def examine_each(jobs: list[Job]) -> Iterator[tuple[int, Verdict | UsageError]]:
 def examine_together(jobs: list[Job]) -> Iterator[tuple[int, Verdict | UsageError]]:
     """As `examine_each`, but the C++ kernels of all the jobs are built at once. They have the same antidotes."""
     from harness.examine import judge_plain_calls, with_other_ways
-    from harness.run.case import loaded
+    from harness.run.case import loaded, with_antidotes
     from harness.run.compat.dynamo import reset_compiler, without_timing_guards
     from harness.run.compat.inductor import building_dtype_rules_once
     from harness.run.kernels import KernelBatch
@@ -169,7 +168,7 @@ def examine_together(jobs: list[Job]) -> Iterator[tuple[int, Verdict | UsageErro
     kernels, observers = KernelBatch(), {}
     reset_compiler()
     with (
-        applied(jobs[0].antidotes),
+        with_antidotes(jobs[0]),
         without_timing_guards(),
         building_dtype_rules_once(),
         contextlib.ExitStack() as cases,
@@ -221,10 +220,10 @@ def outline_of(job: Job) -> Iterator[Verdict | UsageError]:
 
 def runs_alone(job: Job) -> Iterator[bool | UsageError]:
     from harness.run.alone import run_alone
-    from harness.run.case import loaded
+    from harness.run.case import loaded, with_antidotes
 
     def run() -> bool:
-        with applied(job.antidotes), loaded(job) as case:
+        with with_antidotes(job), loaded(job) as case:
             run_alone(case)
         return True
 
