@@ -90,7 +90,7 @@ def batches(
         traits, program = max(rated, key=lambda each: _novelty(each[0], each[1], reached))
         reached.update(traits)
         if flags.compiler and features is None and index % BODIES_EVERY == BODIES_EVERY // 2:
-            program = from_seed(seeds[0], flags, cured.avoid, ["subgraph"], most_ops, features=["subgraph"])
+            program = from_seed(seeds[0], flags, cured.avoid, ["subgraph", "stacked"], most_ops, features=["subgraph"])
         if depth == Depth.INDUCTOR and index % 2:
             program = with_inductors_own_draws(program)
             if not features_of(program).isdisjoint({"large", "hard_numbers"}):

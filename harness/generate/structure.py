@@ -53,7 +53,12 @@ class Structure(Builder):
 
     def openings(self) -> dict[str, Callable[[Place], object]]:
         """Features that build a whole stretch, at the program's start."""
-        return {"long": self.long, "wide": self.wide, "many_regions": self.many_regions}
+        return {"long": self.long, "wide": self.wide, "many_regions": self.many_regions, "stacked": self.stacked}
+
+    def stacked(self, place: Place) -> None:
+        """Nested compile regions one after the other, as layers are. Torch inlines one that is called only once."""
+        for _ in range(3):
+            self.call(place, "subgraph")
 
     def program(self) -> Program:
         place = Place()
