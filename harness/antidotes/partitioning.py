@@ -111,7 +111,7 @@ def checkpointed_draw_unmarked() -> Patch:
 
     def draw_functionally(mode: Any, op: Any, *args: Any, **kwargs: Any) -> Any:
         """A region is traced again, and torch has no rule for this op there."""
-        tensors = PythonFunctionalizeAPI(mode)
+        tensors: Any = PythonFunctionalizeAPI(mode)
         with tensors.redispatch_to_next():
             return tensors.wrap_tensors(draw(op, *tensors.unwrap_tensors(args), **tensors.unwrap_tensors(kwargs)))
 

@@ -81,7 +81,8 @@ def keeping_generated_code(keep: Callable[[str], None]) -> contextlib.AbstractCo
 
 def run_and_see_if_interpreted(compiled: Callable[..., Any], args: tuple[Any, ...]) -> tuple[Any, bool]:
     """The results, and whether ops that compute were called from anywhere but the code that Inductor generated."""
-    generated, interpreted = [], []
+    generated: list[bool] = []
+    interpreted: list[bool] = []
 
     def on_call(frame: FrameType, event: str, argument: Any) -> None:
         if is_generated(frame):
