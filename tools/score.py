@@ -96,6 +96,7 @@ def score(fault: Planted, arguments: argparse.Namespace, folder: Path) -> dict[s
         **row,
         "programs": first["program"] + 1,
         "seconds": first["seconds"],
+        "triage_seconds": result["seconds"] - first["seconds"],  # with --groups, the rest of the campaign too
         "check": first["check"],
         "groups": len(new),
         "right_stage": bool(first["stage"]) and (not fault.stage or stages == {fault.stage}),
@@ -112,6 +113,7 @@ def totals(rows: list[dict[str, Any]]) -> dict[str, Any]:
         "found at partition depth": f"{sum(each['found'] for each in cheap)} of {len(cheap)}",
         "median seconds at partition depth": statistics.median([each["seconds"] for each in cheap] or [0]),
         "median ops": statistics.median([each["ops"] for each in found] or [0]),
+        "blamed and shrunk within 30 s": sum(each["triage_seconds"] <= 30 for each in found),
         "longest repro": max((each["lines"] for each in found), default=0),
         "repros that work": sum(each["repro_works"] for each in found),
         "right stage and at most two groups": sum(each["right_stage"] and each["groups"] <= 2 for each in found),
@@ -140,6 +142,7 @@ def main() -> int:
             line += f", {row['seconds']:5.1f} s"
             if row["found"]:
                 line += f"  {row['check']:9} {row['groups']} group(s), {row['ops']:2} ops, {row['lines']} lines"
+                line += f", triage {row['triage_seconds']:.0f} s"
                 if not row["right_stage"]:
                     line += "  WRONG STAGE"
                 if not row["repro_works"]:

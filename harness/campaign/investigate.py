@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from harness.core.campaigns import Group
 from harness.core.errors import UsageError
-from harness.core.findings import Finding, Verdict
+from harness.core.findings import DEATHS, Finding, Verdict
 from harness.core.names import Depth
 from harness.core.settings import Job
 from harness.generate.mutating import Mutant
@@ -13,7 +13,7 @@ from harness.program.model import Program
 from harness.sandbox.sandbox import OutOfTime, Sandbox
 from harness.triage.blame import at_depth, blame
 from harness.triage.groups import essentials_of, symptom_of
-from harness.triage.judge import name_known, needed_for, with_torch_pass
+from harness.triage.judge import Examine, name_known, needed_for, with_torch_pass
 from harness.triage.known import KnownFinding
 from harness.triage.shrink import Shrinker
 
@@ -26,6 +26,7 @@ class Investigation:
         self.group, self.program, self.sandbox, self.known = group, program, sandbox, known
         self.job = replace(needed_for(group.verdict, job), antidotes=tuple(group.finding.antidotes))
         self._clean = False
+        self._examine: Examine = sandbox.examine
 
     def run(self) -> None:
         """Fills in the group. What is done when time runs out is kept."""
@@ -58,12 +59,13 @@ class Investigation:
         self.job = at_depth(self.job, group.finding.depth)
         shrinker = Shrinker(self.program, self._holds)
         try:
+            self._build_quickly_if_it_shows_so()
             if group.finding.kind == "hang":
                 self.sandbox.limits = replace(limits, seconds=min(limits.seconds, _HANG_SECONDS))
             shrinker.shrink()
             shrinker.disconnect_until(lambda: self._clean)
         finally:
-            self.sandbox.limits = limits
+            self.sandbox.limits, self._examine = limits, self.sandbox.examine
             group.finding.stage = before.finding.stage
             group.essentials = essentials_of(shrinker.best, group.finding)
         if self._holds_afresh(shrinker.best):
@@ -73,6 +75,12 @@ class Investigation:
         else:
             vars(group).update(vars(before), essentials=group.essentials)
             group.notes.append("Smaller programs showed it only after others had run, so it was not shrunk.")
+
+    def _build_quickly_if_it_shows_so(self) -> None:
+        if self.job.flags.depth == Depth.INDUCTOR and self.group.finding.kind not in DEATHS:
+            self._examine = self.sandbox.examine_quickly
+            if not self._holds_afresh(self.program):
+                self._examine = self.sandbox.examine
 
     def _drop_antidotes(self, program: Program) -> None:
         """All at once, which nearly always works, and otherwise in ever smaller runs."""
@@ -94,7 +102,7 @@ class Investigation:
         """Whether the program shows the group's finding. If so, it becomes the group's example."""
         job = replace(self.job, source=program.source)
         try:
-            verdict = name_known(self.sandbox.examine(job), job, self.sandbox.examine, self.known)
+            verdict = name_known(self._examine(job), job, self._examine, self.known)
         except UsageError:
             return False
         finding = same_finding(verdict, self.group)

@@ -11,7 +11,7 @@ from harness.core.names import Depth
 from harness.core.settings import Job
 from harness.sandbox.sandbox import Limits, Sandbox
 from harness.triage.judge import name_known, needed_for, with_needed_antidotes
-from harness.triage.known import KnownFinding, needs_confirming
+from harness.triage.known import KnownFinding, matching, needs_confirming
 
 Outcome = Verdict | UsageError
 Outcomes = list[Outcome]
@@ -32,13 +32,15 @@ def run_batch(sandbox: Sandbox, jobs: list[Job], known: Sequence[KnownFinding] =
 def _named(outcome: Outcome, job: Job, sandbox: Sandbox, known: list[KnownFinding]) -> Outcome:
     if isinstance(outcome, UsageError):
         return outcome
-    name_known(outcome, job, sandbox.examine, known)
+    looks_known = all(any(matching(each, outcome, known)) for each in outcome.findings)
+    if looks_known or not job.antidotes:
+        name_known(outcome, job, sandbox.examine, known)
     if not job.antidotes or all(each.known for each in outcome.findings):
         return outcome
     try:
         control = with_needed_antidotes(needed_for(outcome, job), sandbox.examine, known)
     except UsageError:
-        return outcome
+        return name_known(outcome, job, sandbox.examine, known)
     control.spoilt_by_antidotes = all(each.known for each in control.findings)
     return control
 

@@ -9,7 +9,7 @@ import functools
 import random
 import weakref
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -65,6 +65,14 @@ def _wide(dtype: torch.dtype) -> torch.dtype:
     if dtype.is_complex:
         return torch.complex128
     return torch.float64 if dtype.is_floating_point else dtype
+
+
+class _Call(NamedTuple):
+    name: str
+    args: Any
+    reads: list[torch.Tensor]
+    operands: list[torch.Tensor]  # the shadows of those
+    results: Any  # in float64
 
 
 class Shadow(BodyWatchingMode, Watcher):
@@ -141,17 +149,24 @@ class Shadow(BodyWatchingMode, Watcher):
                 continue
             if is_noisy:
                 operands = [shadows[id(each)] for each in reads]
-                floor: float | torch.Tensor = absolute_scale(name, operands)
-                if name == "native_group_norm" and tensor is results[0] and tensor.numel():
-                    floor += _cancelled_in_group_norm(operands, *wide)
-                if name == "cumsum" and value.is_floating_point() and tensor.element_size() >= 4:
-                    value = self._with_carried_errors(value, tensor.dtype, operands[0], args[1])
-                value = self._jitter(value, tensor.dtype, floor, roundings(name, reads, tensor))
-                if "norm" in name and value.is_floating_point() and any(each.isinf().any() for each in operands):
-                    value = self._with_other_non_finites(value)
+                value = self._rounded(value, tensor, _Call(name, args, reads, operands, wide))
             with contextlib.suppress(RuntimeError):  # a result whose elements overlap
                 self._shadow(tensor).copy_(value)
         return real
+
+    def _rounded(self, value: torch.Tensor, eager: torch.Tensor, call: _Call) -> torch.Tensor:
+        """One of an op's float64 results, with errors of the kind that a sound kernel for that op may make."""
+        if not value.is_floating_point():
+            return value
+        floor: float | torch.Tensor = absolute_scale(call.name, call.operands)
+        if call.name == "native_group_norm" and value is call.results[0] and value.numel():
+            floor += _cancelled_in_group_norm(call.operands, *call.results)
+        if call.name == "cumsum" and eager.element_size() >= 4:
+            value = self._with_carried_errors(value, eager.dtype, call.operands[0], dim=call.args[1])
+        value = self._jitter(value, eager.dtype, floor, roundings(call.name, call.reads, eager))
+        if "norm" in call.name and any(each.isinf().any() for each in call.operands):
+            value = self._with_other_non_finites(value)
+        return value
 
     def _jitter(self, value: torch.Tensor, dtype: torch.dtype, floor: Any = 0.0, steps: float = 1.0) -> torch.Tensor:
         if not dtype.is_floating_point or not value.is_floating_point():
@@ -159,7 +174,9 @@ class Shadow(BodyWatchingMode, Watcher):
         info = torch.finfo(dtype)
         # Below the smallest normal number the spacing of floats stops shrinking.
         size = value.abs().nan_to_num_(0, 0, 0).clamp_(min=info.tiny).masked_fill_(value == 0, 0)
-        return torch.addcmul(value, self._noise_like(value), size.add_(floor), value=steps * info.eps)
+        if torch.is_tensor(floor) or floor:
+            size += floor
+        return torch.addcmul(value, self._noise_like(value), size, value=steps * info.eps)
 
     def _with_carried_errors(self, sums: torch.Tensor, dtype: torch.dtype, terms: torch.Tensor, dim: int) -> Any:
         """Each rounding of a cumulative sum stays in all later sums."""

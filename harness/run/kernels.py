@@ -15,7 +15,7 @@ from harness.run.compat.configs import cpp_configs, inductor_config
 from harness.run.compat.inductor import codecache, shared_library_builder
 
 _INCLUDE = "#include <torch/csrc/inductor/cpp_prefix.h>"
-_QUICK_TO_BUILD = ("-Og", "-g0")  # in half the time of -O3; the kernels run only a few times
+_QUICK_TO_BUILD = ("-Og", "-g0", "-w")  # in half the time of -O3; the kernels run only a few times
 _SCALARS = {"int64_t": ctypes.c_int64, "float": ctypes.c_float}
 _WRAPPED = """
 #define kernel kernel_{number}
@@ -96,7 +96,7 @@ class KernelBatch:
     def _build_together(self, kernels: list[Kernel]) -> None:
         text = "".join(kernel.wrapped(number).replace(_INCLUDE, "") for number, kernel in enumerate(kernels))
         try:
-            library = shared_library_builder()(f"{_INCLUDE}\n#include <cstring>\n{text}", extra_flags=_QUICK_TO_BUILD)
+            library = _build_quickly(text)
         except Exception:
             # Some kernel does not compile. Each is then built when it is called, so the error reaches its case.
             for kernel in kernels:
@@ -104,3 +104,12 @@ class KernelBatch:
             return
         for number, kernel in enumerate(kernels):
             kernel.bind(getattr(library, f"call_{number}"))
+
+
+def prepare_quick_builds() -> None:
+    """A process's first build looks for the precompiled header, which takes a run of the preprocessor."""
+    _build_quickly("")
+
+
+def _build_quickly(text: str) -> ctypes.CDLL:
+    return shared_library_builder()(f"{_INCLUDE}\n#include <cstring>\n{text}", extra_flags=_QUICK_TO_BUILD)

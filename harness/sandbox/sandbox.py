@@ -156,6 +156,14 @@ class Sandbox:
             raise outcome
         return outcome
 
+    def examine_quickly(self, job: Job) -> Verdict:
+        """With all its kernels in one quick build. What this finds is still to be confirmed in a fresh worker."""
+        through_inductor = job.flags.depth == Depth.INDUCTOR
+        outcome = self.examine_many([job], together=through_inductor, needs_confirming=lambda verdict: False)[0]
+        if isinstance(outcome, UsageError):
+            raise outcome
+        return outcome
+
     def examine_many(
         self,
         jobs: list[Job],
@@ -182,7 +190,7 @@ class Sandbox:
                     outcomes[culprit] = self._verdict_on(jobs[culprit], death)
                     if stop_early and death.kind == "hang":
                         return [outcomes[number] for number in range(culprit + 1)]
-            if together:
+            if together and len(outcomes) < len(jobs):
                 self.restart()
                 together = False
         return [outcomes[number] for number in range(len(jobs))]

@@ -18,6 +18,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from multiprocessing.connection import Connection
 from typing import Any
+from unittest import mock
 
 from harness.core.errors import UsageError, describe
 from harness.core.findings import Verdict
@@ -60,7 +61,7 @@ def serve(descriptor: int) -> None:
             with socket.socket(fileno=os.dup(descriptor)) as channel:
                 line = socket.recv_fds(channel, 1, 1)[1][0]
             if depth and depth not in warm:
-                _warm_up(depth, first=not warm)
+                _warm_up(depth, cache, first=not warm)
                 warm.add(depth)
             if (pid := os.fork()) == 0:
                 control.close()
@@ -73,7 +74,7 @@ def serve(descriptor: int) -> None:
     os._exit(0)
 
 
-def _warm_up(depth: str, first: bool) -> None:
+def _warm_up(depth: str, cache: str, first: bool) -> None:
     """Torch imports much, and probes the C++ compiler, on first use. Workers inherit the result."""
     from harness.examine import examine
     from harness.run.compat.dynamo import reset_compiler
@@ -83,6 +84,8 @@ def _warm_up(depth: str, first: bool) -> None:
         examine(Job(_WARM_UP, Flags(depth=depth, partitioner="min_cut"), ways=()))
         if first:
             examine(Job(_WARM_UP, Flags(depth=Depth.PARTITION, entry="make_fx"), ways=()))
+        if depth == Depth.INDUCTOR:
+            _warm_up_lowering(cache)
     with contextlib.suppress(Exception):  # they are written for one version of torch
         for name in files_in("antidotes"):
             importlib.import_module(f"harness.antidotes.{name}")
@@ -90,6 +93,22 @@ def _warm_up(depth: str, first: bool) -> None:
     gc.freeze()  # so that collections in the workers neither visit nor copy these pages
     gc.enable()
     gc.set_threshold(20_000, 20, 20)
+
+
+def _warm_up_lowering(cache: str) -> None:
+    """The first warm-up is quick because it finds its graphs in Inductor's cache, but then nothing is lowered."""
+    from harness.run.case import loaded
+    from harness.run.kernels import KernelBatch, prepare_quick_builds
+    from harness.run.observe import Observer
+
+    prepare_quick_builds()
+    with (
+        mock.patch.dict(os.environ, TORCHINDUCTOR_CACHE_DIR=cache),
+        KernelBatch().collecting(),  # and never built
+        loaded(Job(_WARM_UP, Flags(depth=Depth.INDUCTOR), ways=())) as case,
+    ):
+        Observer(case).prepare()
+    shutil.rmtree(cache)
 
 
 def _wait(pid: int, parent: int) -> int:

@@ -24,6 +24,8 @@ EXPECTED = {
 }
 # The known findings that cost a model some of its marks. Any other is a failure.
 LOST_MARKS = {("llama", "make_fx"): {"make_fx_recompute"}}
+# On torch 2.11 a selective checkpoint takes any `make_fx` for AOTAutograd: it saves every op, and recomputes none.
+RECOMPUTES = torch_release() > (2, 11)
 RUNS = [
     pytest.param("gpt2", "compile", None, "inductor", marks=pytest.mark.nightly),
     pytest.param("gpt2", "compile", REFERENCE, "inductor"),
@@ -57,7 +59,7 @@ def test_model(name, entry, compiler, depth, flags, tally):
     if options["compiler"] == REFERENCE:
         assert not [each for each in report.findings if each.stage in ("pass", "inductor")], report
     lost = [each.known for each in report.findings if each.check == "marks"]
-    assert set(lost) == (LOST_MARKS.get((name, entry), set()) if torch_release() > (2, 11) else set())
+    assert set(lost) == (LOST_MARKS.get((name, entry), set()) if RECOMPUTES else set())
     if options["depth"] != "trace":
         # Where recomputed ops take their neighbours' marks, more is compiled than was marked.
         left_out = [] if (name, entry) in LOST_MARKS else EXPECTED[name][1]
@@ -72,8 +74,6 @@ def test_nearly_every_ops_marks_are_judged(name):
     verdict = plain_calls(model, x.requires_grad_(), depth="trace").verdict
     marks = verdict.coverage["marks"]
     assert verdict.holds and [graph.role for graph in verdict.graphs] == ["forward", "backward"]
-    if (name, torch_release()) == ("mamba", (2, 11)):
-        pytest.xfail("on this torch the ops of its scan find no twins in eager, and are reported as not judged")
     assert marks["judged"] >= 0.95 * marks["total"] > 50
 
 

@@ -23,14 +23,14 @@ def make_inputs():
     return torch.randn(4, 4).mT
 """
 # The eighth and ninth inputs of its region are the gradients of two outputs.
-TWO_TANGENTS = """
+MANY_TANGENTS = """
 import torch
 SETTINGS = {"entry": "make_fx"}
-def fn(x, y, *others):
+def fn(x):
     with torch.fx.traceback.annotate({"compile_with_inductor": 0}):
-        return x.sin(), y.sin(), sum(others)
+        return [(x * factor).sin() for factor in range(2, 14)]
 def make_inputs():
-    return [torch.randn(4, requires_grad=number < 2) for number in range(7)]
+    return (torch.randn(4, requires_grad=True),)
 """
 # The fault, a case that shows it, and the finding's rule, kind and stage.
 EXPECTED = [
@@ -41,7 +41,7 @@ EXPECTED = [
     ("swaps_two_outputs", HOP_CASES / "side_branch.py", "values", "number", "pass"),
     ("rounds_gradients_through_float16", ONE_REGION, "gradients", "number", "pass"),
     ("lowers_cos_through_float16", REGRESSIONS / "gradient_accumulation.py", "gradients", "number", "inductor"),
-    ("misreads_the_ninth_input", "two_tangents", "gradients", "number", "pass"),
+    ("misreads_the_ninth_input", "many_tangents", "gradients", "number", "pass"),
     ("draws_a_seed", ONE_REGION, "effects", "random state", "pass"),
     ("copies_views", "make_fx", "effects", "aliasing", "pass"),
     ("returns_contiguous_results", "strided", "layout", "strides", "pass"),
@@ -62,7 +62,7 @@ EXPECTED = [
 ]
 VARIANTS = {
     "strided": STRIDED,
-    "two_tangents": TWO_TANGENTS,
+    "many_tangents": MANY_TANGENTS,
     "dynamic": STRIDED.replace(", x[1:]", " * x.shape[0]").replace(".mT", "") + "SETTINGS = {'dynamic': True}\n",
     "strided_not": STRIDED.replace(".mT", ""),
     "make_fx": STRIDED + "SETTINGS = {'entry': 'make_fx'}\n",
@@ -77,8 +77,6 @@ NEED_REGION_IDS = ("ignores_region_ids", "merges_only_neighbours")
 
 
 def skip_if_it_cannot_show(fault):
-    if fault == "misreads_the_ninth_input":
-        needs_torch("2.12", "regions whose inputs come in the order of their first use")
     if fault in NEED_REGION_IDS:
         needs_torch("2.12", "`inductor_region`")
 

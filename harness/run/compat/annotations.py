@@ -12,9 +12,13 @@ from unittest import mock
 import torch
 import torch.fx.traceback
 
+from harness.core.versions import release
 from harness.run.frames import is_users
 
 BUDGET_KEY = "_region_activation_memory_budget"
+_TRUE_UNDER_DYNAMO = ["is_compiling", "is_dynamo_compiling"]
+if release(torch.__version__) < (2, 12):
+    _TRUE_UNDER_DYNAMO.append("is_exporting")  # even under torch.compile
 
 
 def current_annotations() -> dict[str, Any]:
@@ -113,17 +117,22 @@ def other_threads_run_users_code() -> bool:
     return any(is_users(name) and "-packages" not in name for name in files)
 
 
-def pretending_to_compile(to_the_user: bool, to_optimizers: bool) -> contextlib.AbstractContextManager[Any]:
-    """A memory budget refuses to be set in eager, and users guard marks with `is_compiling()`.
+@contextlib.contextmanager
+def pretending_to_compile(to_the_user: bool, to_optimizers: bool) -> Iterator[None]:
+    """A memory budget refuses to be set in eager, and users guard marks with `is_compiling()` and its like.
 
     A traced optimizer keeps its step count in a float32 tensor, where eager's goes on with a Python float.
     """
-    really: Callable[[], bool] = torch.compiler.is_compiling
 
-    def is_compiling() -> bool:
-        code = sys._getframe(1).f_code
-        if code.co_name == "region_activation_memory_budget" or (to_optimizers and code.co_name == "_get_value"):
-            return True
-        return (to_the_user and is_users(code.co_filename)) or really()
+    def pretending(really: Callable[[], bool]) -> Callable[[], bool]:
+        def answer() -> bool:
+            code = sys._getframe(1).f_code
+            if code.co_name == "region_activation_memory_budget" or (to_optimizers and code.co_name == "_get_value"):
+                return True
+            return (to_the_user and is_users(code.co_filename)) or really()
 
-    return mock.patch.object(torch.compiler, "is_compiling", is_compiling)
+        return answer
+
+    answers: dict[str, Any] = {name: pretending(getattr(torch.compiler, name)) for name in _TRUE_UNDER_DYNAMO}
+    with mock.patch.multiple(torch.compiler, **answers):
+        yield
