@@ -12,6 +12,7 @@ import harness
 from harness.api import shared_sandbox
 from harness.campaign.pool import run_batch
 from harness.core.settings import Flags, Job
+from harness.repro.inline import Import, Inliner
 from harness.repro.script import repro_source
 from harness.sandbox.sandbox import Limits, Sandbox
 from harness.triage import known
@@ -172,6 +173,17 @@ def test_a_finding_behind_a_known_one_says_so_and_its_repro_holds_the_antidote(t
     assert code == 1 and "AssertionError" in printed and lint_errors(tmp_path / "repro.py") == "", printed
     fixed = source.replace(fault.replace(":", " import "), "suites.selftest.passes import passes_through")
     assert outcome(fixed, tmp_path / "fixed.py")[0] == 0
+
+
+@pytest.mark.parametrize("entry", [each for each in ENTRIES.values() if each.antidote], ids=lambda each: each.name)
+def test_each_works_as_a_repro_holds_it(entry):
+    inliner = Inliner({"torch"}, {"torch": Import("torch")}, {})
+    name = inliner.use(entry.antidote)
+    namespace = {}
+    exec("\n".join(["import torch", *inliner.imports, *inliner.definitions]), namespace)
+    assert namespace.get("torch_", torch) is torch
+    with namespace[name]():
+        pass
 
 
 OWN = """

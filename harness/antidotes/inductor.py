@@ -13,6 +13,7 @@ from torch._inductor.graph import GraphLowering
 from torch._inductor.kernel.flex import flex_cpu
 from torch._inductor.virtualized import V
 from torch.fx import GraphModule
+from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 from torch.utils._ordered_set import OrderedSet
 
 from harness.antidotes.patching import Patch, around, together
@@ -79,7 +80,9 @@ def view_output_layout() -> Patch:
 
     def run_node(original: Any, graph: Any, node: torch.fx.Node) -> Any:
         result, strides = original(graph, node), graph.user_visible_output_strides.get(node)
-        if not (strides and isinstance(result, ir.TensorBox) and isinstance(result.data, ir.BaseView)):
+        if not (strides and isinstance(result, ir.TensorBox)):
+            return result
+        if not (isinstance(result.data, ir.BaseView) or getattr(node.target, "is_view", False)):
             return result
         with ir.IRNode.current_origins(OrderedSet([node])), graph.set_current_node(node), V.set_current_node(node):
             return ir.ExternKernel.require_exact_strides(result, strides)
@@ -164,3 +167,24 @@ def foreach_reads_too_early() -> Patch:
         return len(readers) < 2 and original(producer, consumer)
 
     return around(scheduler.ForeachKernelSchedulerNode, "can_fuse", can_fuse)
+
+
+def unfold_leaves_a_region() -> Patch:
+    """`unfold` is eager's view."""
+    return calling_the_kernel_of(torch.ops.aten.unfold.default)
+
+
+def unbacked_output_layout() -> Patch:
+    """An output whose strides depend on data gets them too."""
+
+    def run_node(original: Any, graph: Any, node: torch.fx.Node) -> Any:
+        result, strides = original(graph, node), graph.user_visible_output_strides.get(node)
+        if not (strides and isinstance(result, ir.TensorBox) and free_unbacked_symbols(strides)):
+            return result
+        exact = [each.node.expr if isinstance(each, torch.SymInt) else each for each in strides]
+        with ir.IRNode.current_origins(OrderedSet([node])), graph.set_current_node(node), V.set_current_node(node):
+            copy = ir.ExternKernel.copy_input(result)
+            ir.as_storage_and_layout(copy, exact_strides=exact)
+        return copy
+
+    return around(GraphLowering, "run_node", run_node)

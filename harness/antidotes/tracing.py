@@ -16,6 +16,7 @@ from torch._dynamo.symbolic_convert import InstructionTranslator
 from torch._dynamo.utils import TensorStaticReason
 from torch._dynamo.variables import builder, higher_order_ops
 from torch._dynamo.variables.ctx_manager import FxTracebackAnnotateVariable
+from torch._functorch._aot_autograd import graph_capture_wrappers
 from torch._functorch._aot_autograd import utils as aot_utils
 from torch._functorch._aot_autograd.logging_utils import setup_stacktrace_preservation_hooks
 from torch._higher_order_ops.scan import ScanAutogradImpl
@@ -309,3 +310,19 @@ def idle_dropout_copies() -> Iterator[None]:
             yield
     finally:
         op._dispatch_cache.clear()
+
+
+def rnn_runs_in_eager() -> Patch:
+    """Dynamo's own switch for tracing these modules is on."""
+    config: Any = torch._dynamo.config
+    return config.patch(allow_rnn=True)
+
+
+def repeated_output_marked_sum() -> Patch:
+    """What is traced before the backward's first node counts as a sum of gradients."""
+
+    def set_up(original: Any, roots: Any) -> None:
+        original(roots)
+        traceback.set_stack_trace([traceback.GRADIENT_ACC_SPECIAL_STACK])
+
+    return around(graph_capture_wrappers, "setup_stacktrace_preservation_hooks", set_up)

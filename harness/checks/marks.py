@@ -22,7 +22,7 @@ from harness.oracle.annotations import probe_for_marks, show
 from harness.oracle.bound import as_float64
 from harness.oracle.compare import one_of_each
 from harness.oracle.pairing import BOOKKEEPING, Origin, Pairing, Twins, pairing_of
-from harness.oracle.sources import untraced_ops
+from harness.oracle.sources import is_untraceable, untraced_ops
 from harness.repro.running import Run, can_have_a_gradient
 from harness.run.compat.annotations import BUDGET_KEY
 from harness.run.eager import SUM_OF_GRADIENTS, EagerOp
@@ -55,6 +55,7 @@ def check(observed: Observation) -> Iterator[Outcome]:
             for op in judge.unlinked[:1]:
                 yield Note(f"Torch does not compile the backward of a marked write in place ({op.origin}).")
         findings += _outside_graphs(observed)
+        yield from _untraceable_lines(observed)
     yield from one_of_each(findings)
     yield from _left_open(observed)
     yield from _coverage(observed, sure)
@@ -117,6 +118,8 @@ class _Judge:
     def _may_have_no_eager_op(self, ran: GraphOp, origin: Origin) -> bool:
         if ran.key.name in BOOKKEEPING and (origin.others or self._may_be_of_a_checkpoint(ran, origin)):
             return True  # autograd makes more of these than eager shows, such as for a checkpoint's inputs
+        if ran.in_a_backward and ran.key in self._recomputed and not any(op.checkpointed for op in origin.twins):
+            return True  # it is of a reentrant checkpoint's own backward, and has met these twins by chance
         if ran.key.name == "clone" and self._carried(ran) in self.logged.eager.idle_dropouts:
             return True
         ops = self.observed.graphs[ran.graph].ops
@@ -128,7 +131,7 @@ class _Judge:
                 return True
         if not origin.twins and self._returns_a_view_of_an_input():
             # That output's gradient passes the graph by, so the view's backward gets other values than in eager.
-            namesakes = [op for op in self.pairing.unpaired_namesakes(ran) if op.backward]
+            namesakes = [op for op in self.pairing.unpaired_namesakes(ran) if op.owner and op.owner.view]
             if any(op.marks == self._carried(ran) for op in namesakes):
                 return True
         # A traced backward computes with zeros where eager's has no gradient, and computes nothing.
@@ -204,8 +207,14 @@ class _Judge:
             return False  # with no bits going in, unrelated ops pass for twins
         if observed.graph_breaks and not any(op.line in graph.lines for graph in observed.graphs):
             return False  # it ran in eager, which `_outside_graphs` judges
+        if op.owner and not self._keeps_its_backward(op.owner):
+            return False
         # Tracing may drop a copy altogether, and then another copy of the same bits is no twin of it.
         return op.live and op.marks is not None and op.key.name not in ("clone", *BOOKKEEPING)
+
+    def _keeps_its_backward(self, forward: EagerOp) -> bool:
+        """What tracing puts in an op's place has formulas of its own, and a returned view's backward runs in eager."""
+        return self.pairing.has_a_twin(forward) and not (forward.view and self._returns_a_view_of_an_input())
 
     def _finding(
         self,
@@ -292,13 +301,18 @@ def _coverage(observed: Observation, sure: dict[Place, bool]) -> Iterator[Outcom
 
 def _outside_graphs(observed: Observation) -> Iterator[Finding]:
     for op in untraced_ops(observed):
-        if op.marks:
+        if op.marks and not is_untraceable(observed, op):
             message = f"`{op.key.name}` from {op.line} is in no graph, so it carries no mark."
             reasons = dict.fromkeys(reason.strip().splitlines()[0] for reason in observed.graph_breaks)
             got = f"run in eager, after a graph break: {'; '.join(list(reasons)[:3])}" if reasons else "run in eager"
             probe = probe_for_marks(observed, None, op.marks, op.marks.keys())
             yield Finding("marks", "untraced", Depth.TRACE, message, show(op.marks), got, probe=probe)
             return
+
+
+def _untraceable_lines(observed: Observation) -> Iterator[Skipped]:
+    for line in dict.fromkeys(op.line for op in untraced_ops(observed) if op.marks and is_untraceable(observed, op)):
+        yield Skipped("marks", f"not applied to {line}, which Dynamo cannot trace. It is marked, but runs in eager.")
 
 
 def _left_open(observed: Observation) -> Iterator[Finding]:

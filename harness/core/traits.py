@@ -33,6 +33,7 @@ class Trait(Word):
     NO_GRAPH = "no graph was traced"
     GRAPH_BREAK = "graph break"
     GRAPH_BREAK_IN_A_MARK = "graph break in a mark"
+    REFUSED_AN_RNN = "refused an RNN"
     DATA_DEPENDENT_NUMBER = "gave up on a data-dependent number"
     WRONG_TRACED_STRIDES = "traced strides are wrong"
     WRONG_TRACED_STRIDES_OF = "traced strides of {} are wrong"

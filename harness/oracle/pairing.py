@@ -86,6 +86,9 @@ class Pairing:
         makers = self._traced_makers.get(op.key.results[0], [])
         return len(twins.traced) < len(twins.eager) and any(not self._twins[ran] and not ran.view for ran in makers)
 
+    def has_a_twin(self, op: EagerOp) -> bool:
+        return op in self._paired
+
     def unpaired_namesakes(self, ran: GraphOp) -> list[EagerOp]:
         return [op for op in self._eager if op.key.name == ran.key.name and op not in self._paired]
 

@@ -35,3 +35,12 @@ def untraced_ops(observed: Observation) -> list[EagerOp]:
     traced_lines = {op.line for op in forward if results.intersection(op.key.results)}
     traced_lines |= {line for graph in observed.graphs for line in graph.lines}
     return [op for op in forward if op.live and op.key.inputs and op.line not in traced_lines]
+
+
+def is_untraceable(observed: Observation, op: EagerOp) -> bool:
+    """Dynamo leaves the very call that breaks a graph to eager. That is its design, if it goes on after the call."""
+    return op.line in observed.breaking_lines and not gave_up_inside_a_mark(observed)
+
+
+def gave_up_inside_a_mark(observed: Observation) -> bool:
+    return any("annotate escaped" in reason for reason in observed.graph_breaks)

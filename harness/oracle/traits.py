@@ -8,6 +8,7 @@ from harness.core.graphs import Graph, Region
 from harness.core.settings import COMPILE_KEY
 from harness.core.traits import Trait, those_that_hold
 from harness.oracle.bound import as_float64
+from harness.oracle.sources import gave_up_inside_a_mark
 from harness.run.observation import Observation
 
 
@@ -66,7 +67,8 @@ def _of_tracing(observed: Observation) -> Iterator[str]:
         {
             Trait.NO_GRAPH: not observed.graphs,
             Trait.GRAPH_BREAK: observed.graph_breaks,
-            Trait.GRAPH_BREAK_IN_A_MARK: "annotate escaped" in reasons,
+            Trait.GRAPH_BREAK_IN_A_MARK: gave_up_inside_a_mark(observed),
+            Trait.REFUSED_AN_RNN: "Attempted to wrap RNN" in reasons,
             Trait.DATA_DEPENDENT_NUMBER: "_local_scalar_dense" in reasons,
         }
     )

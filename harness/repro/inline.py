@@ -112,6 +112,8 @@ class Inliner:
             return self.use(f"{module}:{name}")
         if name in source.imports:
             imported = source.imports[name]
+            if not imported.attribute and name == imported.usual_name:
+                return self.use(f"{name}:")  # `import a.b` binds a
             return self.use(f"{imported.module}:{imported.attribute}", "" if name == imported.usual_name else name)
         if name in self._taken and hasattr(builtins, name):  # the case has a `filter` or an `input` of its own
             return self.use(f"builtins:{name}")

@@ -22,7 +22,7 @@ from harness.repro.running import (
 from harness.repro.subclasses import joined, parts_of, wrapped_tangents_for
 from harness.repro.trees import named_tensors, walk
 from harness.run.case import Case, Inputs
-from harness.run.compat.tensors import is_faking, version_of
+from harness.run.compat.tensors import holds_values, is_faking, version_of
 from harness.run.devices import random_state, set_random_state
 from harness.run.frames import user_line
 from harness.run.trials import Trial
@@ -195,7 +195,7 @@ def _seed(seed: int) -> None:
 
 def _storage(tensor: torch.Tensor) -> int:
     tensor = parts_of(tensor)[0]
-    return tensor.untyped_storage().data_ptr() if tensor.numel() and tensor.layout == torch.strided else 0
+    return tensor.untyped_storage().data_ptr() if holds_values(tensor) else 0
 
 
 def _strides(tensor: torch.Tensor) -> tuple[int, ...]:

@@ -204,6 +204,7 @@ class _Watcher:
 
     def _meet(self, name: str, module: torch.nn.Module) -> None:
         if id(module) not in self._paths:
+            self._on_state([each for each in module.parameters() if torch.nn.parameter.is_lazy(each)])
             self._paths.update({id(child): path for path, child in module.named_modules(prefix=name)})
             self._modules[module] = name
             self._tables += snapshots_of(module, name)

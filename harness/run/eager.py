@@ -51,6 +51,7 @@ class EagerOp:
     checkpointed: bool = False
     recomputed: bool = False
     origin: str = ""  # for a backward op, the autograd node that ran it, or SUM_OF_GRADIENTS
+    owner: "EagerOp | None" = None  # for a backward op, the forward op that made that node, if one did
     sources: list["EagerOp"] = field(default_factory=list)  # the ops that last wrote what it reads
     memory: list["EagerOp"] = field(default_factory=list)  # for a view or a write: all those on the same storage
     bases: tuple[int, ...] = ()  # for a write: the bits of the whole tensor afterwards
@@ -232,6 +233,7 @@ class EagerLog(Watcher):
             return
         op.line, op.module, op.checkpointed = owner.line, owner.module, owner.checkpointed
         op.outer_marks = owner.outer_marks
+        op.owner = owner if owner.key.results else None  # a custom function's call is no op
         # Where a mark in a custom backward meets one of the same key round its forward, either may win.
         for marks in owner.either if owner.marks is None else [owner.marks]:
             op.either += [{**marks, **own}, {**own, **marks}]

@@ -20,6 +20,7 @@ from harness.run.compat.annotations import pretending_to_compile
 from harness.run.compat.autograd import without_autocast_cache
 from harness.run.compat.collectives import COLLECTIVE, waiting_at_once
 from harness.run.compat.control_flow import plain_control_flow
+from harness.run.compat.ops import without_mkldnn
 from harness.run.devices import adding_in_any_order
 from harness.run.discovery import discover
 from harness.run.eager import EagerLog
@@ -146,7 +147,9 @@ class EagerRuns:
 
     def _add_call(self, trial: Trial, result: Result) -> None:
         def rerun(watcher: Watcher) -> calls.Leaves:
-            with self.case.environment():
+            # The fused LSTM has no float64 form, so the bound would see none of the roundings inside it.
+            is_fused = any(op.key.name == "mkldnn_rnn_layer" for op in self.first_log.eager.ops)
+            with self.case.environment(), without_mkldnn() if is_fused else contextlib.nullcontext():
                 return self.call_eagerly(trial, watcher).values()
 
         result.held.clear()

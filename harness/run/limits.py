@@ -10,9 +10,11 @@ from harness.run.frames import user_line
 
 
 def unusual_kinds(tensors: Iterable[torch.Tensor]) -> set[str]:
-    """Those for which torch lacks some of the ops that copying and comparing need. Meta tensors are refused."""
+    """Those for which torch lacks some of the ops that copying and comparing need. Meta and lazy ones are refused."""
     kinds = set()
     for tensor in tensors:
+        if torch.nn.parameter.is_lazy(tensor):
+            raise UsageError("The case has a lazy module, whose first call makes its parameters. Call it once first.")
         if tensor.is_meta:
             raise UsageError("The case has meta tensors, which hold no values to compare. Give it real ones.")
         if tensor.is_nested:

@@ -85,6 +85,7 @@ class Observation:
     watched_strides: Mapping[str, tuple[int, ...]]  # of the eager run that is logged
     control_flow: frozenset[str]
     graph_breaks: tuple[str, ...]  # Dynamo's reasons
+    breaking_lines: frozenset[str]  # of the user's code, at which it broke graphs
     graphs: tuple[Graph, ...]
     runs: Mapping[Depth, Run]
     has_state: bool

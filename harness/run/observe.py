@@ -60,9 +60,11 @@ class Observer:
         with self.case.environment():
             self.step = compiled_step(self.case, self.recorder.compiler, self.eager.calls[0].result)
             breaks = dynamo.graph_breaks()
+            dynamo.lines_that_broke_graphs()
             traced = self.runs[Depth.TRACE] = self._run(Depth.TRACE)
             self._logged.append(replace(self.eager.first_log, traced=traced.log))
             self._graph_breaks = tuple(dynamo.graph_breaks() - breaks)
+            self._breaking_lines = frozenset(dynamo.lines_that_broke_graphs())
             if traced.failure and self.eager.control_flow:
                 require_eager(lambda: calls.call(self.case, calls.calling(self.case.fn), Trial()))
             if not traced.failure:
@@ -98,6 +100,7 @@ class Observer:
             watched_strides=self.eager.watched_strides,
             control_flow=frozenset(self.eager.control_flow),
             graph_breaks=self._graph_breaks,
+            breaking_lines=self._breaking_lines,
             graphs=tuple(self.recorder.graphs),
             runs=MappingProxyType(self.runs),
             has_state=bool(self.case.state.tensors()),

@@ -1,11 +1,14 @@
 """Dynamo's caches, counters and exceptions."""
 
 import contextlib
+import os
 from collections import Counter
 from typing import Any
 from unittest import mock
 
 import torch._dynamo
+
+from harness.run.frames import is_users
 
 reset_compiler = torch._dynamo.reset
 
@@ -36,6 +39,14 @@ def graph_breaks() -> Counter[str]:
     """Dynamo's reasons so far in this process."""
     counters = torch._dynamo.utils.counters
     return counters["graph_break"] + counters["unimplemented"]
+
+
+def lines_that_broke_graphs() -> set[str]:
+    """Since this was last asked, as FILE:LINE in the user's code."""
+    reasons = torch._dynamo.utils.graph_break_reasons
+    stacks = [[each for each in reason.user_stack if is_users(each.filename)] for reason in reasons]
+    reasons.clear()
+    return {f"{os.path.basename(stack[-1].filename)}:{stack[-1].lineno}" for stack in stacks if stack}
 
 
 def without_timing_guards() -> contextlib.AbstractContextManager[Any]:

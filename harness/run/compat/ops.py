@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 from unittest import mock
 
@@ -88,3 +88,13 @@ def noting_idle_dropouts(note: Callable[[], None]) -> contextlib.AbstractContext
 
     names = ("dropout", "feature_dropout", "alpha_dropout", "feature_alpha_dropout")
     return mock.patch.dict(vars(torch._VF), {name: watched(name) for name in names})
+
+
+@contextlib.contextmanager
+def without_mkldnn() -> Iterator[None]:
+    before = torch._C._get_mkldnn_enabled()
+    torch._C._set_mkldnn_enabled(False)
+    try:
+        yield
+    finally:
+        torch._C._set_mkldnn_enabled(before)
