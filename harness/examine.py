@@ -21,6 +21,7 @@ from harness.oracle.sources import name_sources, untraced_ops
 from harness.oracle.traits import traits_of
 from harness.run.case import Case, loaded, with_antidotes
 from harness.run.compat.dynamo import reset_compiler, without_timing_guards
+from harness.run.compat.inductor import needs_a_cpp_template
 from harness.run.heartbeat import beat
 from harness.run.limits import naming_the_limit
 from harness.run.observation import Observation
@@ -108,7 +109,7 @@ def _without_inductor(observer: Observer) -> Verdict:
     verdict = examine_case(dataclasses.replace(case, settings=settings, ways=()), trials)
     verdict.settings = case.settings
     assert observer.inductor_failure
-    if case.settings.interprets_kernels and "CppTemplate" in observer.inductor_failure.error:
+    if case.settings.interprets_kernels and needs_a_cpp_template(observer.inductor_failure.error):
         verdict.coverage["kernels"] = {"judged": 0, "total": 1}
         verdict.notes.append(str(Skipped("kernels", "skipped, because on a CPU one op has only a C++ template.")))
     elif not any(finding.kind == "compiling raises" for finding in verdict.findings):

@@ -10,6 +10,7 @@ import argparse
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from harness.core.names import Depth
@@ -17,6 +18,7 @@ from harness.core.settings import Flags, Job
 from harness.sandbox.sandbox import Limits, Sandbox
 from harness.triage import known
 
+REGRESSIONS = Path(__file__).resolve().parents[1] / "suites" / "regressions"
 _ABOUT_MARKS = {"marks", "placement", "regions"}
 
 
@@ -54,9 +56,14 @@ def under_plain_compile(job: Job) -> Iterator[str]:
         yield "silent"
 
 
-def problems(entry: known.KnownFinding, sandbox: Sandbox) -> Iterator[str]:
+def job_of(entry: known.KnownFinding) -> Job:
+    """Its case, no deeper than is needed to show it."""
     depth = Depth.INDUCTOR if entry.stage == "inductor" else Depth.PARTITION
-    job = replace(Job.from_file(f"suites/regressions/{entry.case}", Flags(depth=depth)), ways=())
+    return replace(Job.from_file(REGRESSIONS / entry.case, Flags(depth=depth)), ways=())
+
+
+def problems(entry: known.KnownFinding, sandbox: Sandbox) -> Iterator[str]:
+    job = job_of(entry)
     sandbox.restart()
     verdict = sandbox.examine(job)
     finding = next((each for each in verdict.findings if any(known.matching(each, verdict, [entry]))), None)

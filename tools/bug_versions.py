@@ -1,8 +1,8 @@
 """Test each known finding on the installed torch: python tools/bug_versions.py [--write] [NAME...]
 
-`absent`: its case holds here, or cannot run. `shown`: it fails, and its antidote cures it or its place matches.
-`by symptom`: it fails in the same way, but neither does. `different`: it fails in another way.
-With --write, `versions` and `shown_on` in the list of known findings are set to match, but for those last.
+`absent`: its case holds here. `shown`: it fails, and its antidote cures it or its place matches. `by symptom`: it
+fails in the same way, but neither does. With --write, these set `versions` and `shown_on` in the list of findings.
+`different`, for a case that fails in another way, and `cannot run` change nothing.
 """
 
 import argparse
@@ -17,25 +17,24 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from harness.core import versions
 from harness.core.errors import UsageError
-from harness.core.names import Depth
-from harness.core.settings import Flags, Job
 from harness.sandbox.sandbox import Limits, Sandbox
 from harness.triage import known
 from harness.triage.judge import name_known
+from tools.bug_claims import job_of
 
-REGRESSIONS = Path(__file__).resolve().parents[1] / "suites" / "regressions"
 SUPPORTED = [f"2.{minor}" for minor in range(versions.OLDEST[1], versions.NEWEST[1] + 1)]
 
 
 def outcome_of(entry: known.KnownFinding, sandbox: Sandbox) -> tuple[str, str]:
     """With what stands in the way of `shown`."""
-    depth = Depth.INDUCTOR if entry.stage == "inductor" else Depth.PARTITION
-    job = replace(Job.from_file(REGRESSIONS / entry.case, Flags(depth=depth)), ways=())
+    job = job_of(entry)
     sandbox.restart()
     try:
         verdict = sandbox.examine(job)
     except UsageError as error:
-        return "absent", str(error)
+        return "cannot run", str(error)
+    if verdict.kernels_skipped:
+        return "cannot run", "its kernels were skipped"
     others = [each for each in known.builtin() if each is not entry]
     if verdict.findings and not entry.affects(verdict.torch_version):
         names = {each.known for each in name_known(copy.deepcopy(verdict), job, sandbox.examine, others).findings}
@@ -80,7 +79,7 @@ def main() -> None:
             if "/" not in entry.case and entry.name in (arguments.names or [entry.name]):
                 outcome, reason = outcome_of(entry, sandbox)
                 print(f"{entry.name:40} {outcome:10} {' '.join(reason.split())[:300]}", flush=True)
-                if arguments.write and outcome != "different":
+                if arguments.write and outcome not in ("different", "cannot run"):
                     write(entry, version, outcome)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from unittest import mock
 
 import torch
-from torch._inductor import compile_fx, decomposition, ir, lowering, scheduler
+from torch._inductor import compile_fx, decomposition, ir, lowering, pattern_matcher, scheduler
 from torch._inductor.codegen import cpp_flex_attention_template
 from torch._inductor.fx_passes import joint_graph
 from torch._inductor.graph import GraphLowering
@@ -188,3 +188,16 @@ def unbacked_output_layout() -> Patch:
         return copy
 
     return around(GraphLowering, "run_node", run_node)
+
+
+def pattern_drops_marks() -> Patch:
+    """All the nodes that a pattern puts in an op's place get that op's annotations."""
+    original = pattern_matcher.ReplacementPatternEntry.replace_with_graph
+
+    def replace(match: Any, graph: torch.fx.Graph, *args: Any, **kwargs: Any) -> None:
+        before, annotations = set(graph.nodes), match.output_node().meta.get("custom")
+        original(match, graph, *args, **kwargs)
+        for node in set(graph.nodes) - before if annotations else ():
+            node.meta.setdefault("custom", dict(annotations))
+
+    return mock.patch.object(pattern_matcher.ReplacementPatternEntry, "replace_with_graph", staticmethod(replace))

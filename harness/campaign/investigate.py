@@ -31,14 +31,17 @@ class Investigation:
     def run(self) -> None:
         """Fills in the group. What is done when time runs out is kept."""
         with contextlib.suppress(OutOfTime):
-            self.group.repeats = self._holds_without_inductor() or self._holds_afresh(self.program)
+            self.group.repeats = self._repeats()
             if not self.group.repeats:
                 self.group.notes.append("It did not repeat in a fresh process: it may depend on earlier programs.")
                 self.group.essentials = []
                 return
             self._blame()
-            if not (self.group.finding.known or isinstance(self.program, Mutant)):
+            if self._will_shrink:
                 self._shrink()
+
+    def _repeats(self) -> bool:
+        return self._holds_without_inductor() or self._holds_with_quick_builds() or self._holds_afresh(self.program)
 
     def _holds_without_inductor(self) -> bool:
         """What showed before Inductor's code ran seldom needs it, and then no later run builds kernels."""
@@ -50,6 +53,19 @@ class Investigation:
             self.job = job
         return holds
 
+    def _holds_with_quick_builds(self) -> bool:
+        """Then shrinking uses those. Its result is confirmed with Inductor's own build."""
+        if self.job.flags.depth != Depth.INDUCTOR or not self._will_shrink or self.group.finding.kind in DEATHS:
+            return False
+        self._examine = self.sandbox.examine_quickly
+        if not (holds := self._holds_afresh(self.program)):
+            self._examine = self.sandbox.examine
+        return holds
+
+    @property
+    def _will_shrink(self) -> bool:
+        return not (self.group.finding.known or isinstance(self.program, Mutant))
+
     def _blame(self) -> None:
         job = replace(self.job, source=self.group.source)
         blame(self.group.verdict, lambda depth: self.sandbox.examine(at_depth(job, depth)), [self.group.finding])
@@ -59,7 +75,6 @@ class Investigation:
         self.job = at_depth(self.job, group.finding.depth)
         shrinker = Shrinker(self.program, self._holds)
         try:
-            self._build_quickly_if_it_shows_so()
             if group.finding.kind == "hang":
                 self.sandbox.limits = replace(limits, seconds=min(limits.seconds, _HANG_SECONDS))
             shrinker.shrink()
@@ -75,12 +90,6 @@ class Investigation:
         else:
             vars(group).update(vars(before), essentials=group.essentials)
             group.notes.append("Smaller programs showed it only after others had run, so it was not shrunk.")
-
-    def _build_quickly_if_it_shows_so(self) -> None:
-        if self.job.flags.depth == Depth.INDUCTOR and self.group.finding.kind not in DEATHS:
-            self._examine = self.sandbox.examine_quickly
-            if not self._holds_afresh(self.program):
-                self._examine = self.sandbox.examine
 
     def _drop_antidotes(self, program: Program) -> None:
         """All at once, which nearly always works, and otherwise in ever smaller runs."""

@@ -10,6 +10,7 @@ from harness.core.findings import Verdict
 from harness.core.names import Depth
 from harness.core.settings import Job
 from harness.sandbox.sandbox import Limits, Sandbox
+from harness.triage.groups import symptom_of
 from harness.triage.judge import name_known, needed_for, with_needed_antidotes
 from harness.triage.known import KnownFinding, matching, needs_confirming
 
@@ -20,27 +21,44 @@ Outcomes = list[Outcome]
 def run_batch(sandbox: Sandbox, jobs: list[Job], known: Sequence[KnownFinding] = ()) -> Outcomes:
     """In a fresh worker, so that what a batch finds does not depend on where it ran."""
     sandbox.restart()
-    outcomes = sandbox.examine_many(
-        jobs,
-        together=jobs[0].flags.depth == Depth.INDUCTOR,
-        stop_early=True,
-        needs_confirming=lambda verdict: needs_confirming(verdict, known, jobs[0].antidotes),
-    )
+    together = jobs[0].flags.depth == Depth.INDUCTOR
+    outcomes = sandbox.examine_many(jobs, together=together, stop_early=True)
+    if together:
+        outcomes = list(_confirmed(jobs, outcomes, sandbox, known))
     return [_named(outcome, job, sandbox, list(known)) for job, outcome in zip(jobs, outcomes)]
+
+
+def _confirmed(
+    jobs: list[Job], outcomes: Outcomes, sandbox: Sandbox, known: Sequence[KnownFinding]
+) -> Iterator[Outcome]:
+    """On torch's own path. That is slow, so a symptom that has been confirmed in this batch is believed."""
+    believed: set[str] = set()
+    for job, outcome in zip(jobs, outcomes):
+        is_doubtful = isinstance(outcome, Verdict) and needs_confirming(outcome, known, job.antidotes)
+        if is_doubtful and _symptoms(outcome) - believed:
+            sandbox.restart()
+            (outcome,) = sandbox.examine_many([job])
+            believed |= _symptoms(outcome)
+        yield outcome
+
+
+def _symptoms(outcome: Outcome) -> set[str]:
+    return set(map(symptom_of, outcome.findings)) if isinstance(outcome, Verdict) else set()
 
 
 def _named(outcome: Outcome, job: Job, sandbox: Sandbox, known: list[KnownFinding]) -> Outcome:
     if isinstance(outcome, UsageError):
         return outcome
+    examine = sandbox.examine_quickly
     looks_known = all(any(matching(each, outcome, known)) for each in outcome.findings)
     if looks_known or not job.antidotes:
-        name_known(outcome, job, sandbox.examine, known)
+        name_known(outcome, job, examine, known)
     if not job.antidotes or all(each.known for each in outcome.findings):
         return outcome
     try:
-        control = with_needed_antidotes(needed_for(outcome, job), sandbox.examine, known)
+        control = with_needed_antidotes(needed_for(outcome, job), examine, known)
     except UsageError:
-        return name_known(outcome, job, sandbox.examine, known)
+        return name_known(outcome, job, examine, known)
     control.spoilt_by_antidotes = all(each.known for each in control.findings)
     return control
 

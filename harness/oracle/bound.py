@@ -44,15 +44,23 @@ def rounds(name: str) -> bool:
     return not name.startswith(_EXACT)
 
 
-def roundings(name: str, operands: list[torch.Tensor], result: torch.Tensor) -> float:
+def roundings(name: str, args: Any, result: torch.Tensor) -> float:
     """How many a result may be off by. Eager adds in a tree, and Inductor up to 4,096 numbers one after the other."""
-    if name not in ("sum", "mean", "nansum") or result.element_size() < 4:  # those are added up in float32
+    if result.element_size() < 4 or not result.numel():  # those are added up in float32
         return 1.0
-    terms = min(operands[0].numel() // max(1, result.numel()), 4096)
+    terms = min(_terms_of_a_sum(name, args, result), 4096)
     if terms <= 64:
         return 1.0
     # The errors of different terms mostly cancel. Equal terms all round the same way.
-    return terms / 32 if _mostly_equal(operands[0]) else terms**0.5 / 8
+    return terms / 32 if _mostly_equal(args[0]) else terms**0.5 / 8
+
+
+def _terms_of_a_sum(name: str, args: Any, result: torch.Tensor) -> int:
+    if name in ("sum", "mean", "nansum"):
+        return args[0].numel() // result.numel()
+    if name in ("_softmax", "_log_softmax") and result.dim():
+        return result.shape[args[1]]
+    return 1
 
 
 def _mostly_equal(terms: torch.Tensor) -> bool:
@@ -70,8 +78,7 @@ def _wide(dtype: torch.dtype) -> torch.dtype:
 class _Call(NamedTuple):
     name: str
     args: Any
-    reads: list[torch.Tensor]
-    operands: list[torch.Tensor]  # the shadows of those
+    operands: list[torch.Tensor]  # the shadows of the tensors in those
     results: Any  # in float64
 
 
@@ -149,7 +156,7 @@ class Shadow(BodyWatchingMode, Watcher):
                 continue
             if is_noisy:
                 operands = [shadows[id(each)] for each in reads]
-                value = self._rounded(value, tensor, _Call(name, args, reads, operands, wide))
+                value = self._rounded(value, tensor, _Call(name, args, operands, wide))
             with contextlib.suppress(RuntimeError):  # a result whose elements overlap
                 self._shadow(tensor).copy_(value)
         return real
@@ -163,7 +170,7 @@ class Shadow(BodyWatchingMode, Watcher):
             floor += _cancelled_in_group_norm(call.operands, *call.results)
         if call.name == "cumsum" and eager.element_size() >= 4:
             value = self._with_carried_errors(value, eager.dtype, call.operands[0], dim=call.args[1])
-        value = self._jitter(value, eager.dtype, floor, roundings(call.name, call.reads, eager))
+        value = self._jitter(value, eager.dtype, floor, roundings(call.name, call.args, eager))
         if "norm" in call.name and any(each.isinf().any() for each in call.operands):
             value = self._with_other_non_finites(value)
         return value

@@ -45,7 +45,7 @@ class Shaken(BodyWatchingMode, Watcher):
         reads = flat_tensors([args, list(kwargs.values())])
         for tensor in flat_tensors(returned):
             if tensor.is_floating_point() and holds_values(tensor):
-                step = torch.finfo(tensor.dtype).eps * roundings(name, reads, tensor)
+                step = torch.finfo(tensor.dtype).eps * roundings(name, args, tensor)
                 with contextlib.suppress(RuntimeError):  # a result whose elements overlap
                     self._shake(tensor, step, absolute_scale(name, reads))
         return returned

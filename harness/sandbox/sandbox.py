@@ -158,20 +158,15 @@ class Sandbox:
 
     def examine_quickly(self, job: Job) -> Verdict:
         """With all its kernels in one quick build. What this finds is still to be confirmed in a fresh worker."""
-        through_inductor = job.flags.depth == Depth.INDUCTOR
-        outcome = self.examine_many([job], together=through_inductor, needs_confirming=lambda verdict: False)[0]
+        outcome = self.examine_many([job], together=job.flags.depth == Depth.INDUCTOR)[0]
         if isinstance(outcome, UsageError):
             raise outcome
         return outcome
 
     def examine_many(
-        self,
-        jobs: list[Job],
-        together: bool = False,
-        stop_early: bool = False,
-        needs_confirming: Callable[[Verdict], bool] = lambda verdict: bool(verdict.findings),
+        self, jobs: list[Job], together: bool = False, stop_early: bool = False
     ) -> list[Verdict | UsageError]:
-        """With `together`, C++ kernels are built in one go, and what `needs_confirming` is run again without it.
+        """With `together`, C++ kernels are built in one go. If the worker dies of that, the cases run one by one.
 
         With `stop_early`, only the outcomes up to the first hang come back, so that it is reported at once.
         """
@@ -182,17 +177,14 @@ class Sandbox:
             depth = jobs[waiting[0]].flags.depth or Depth.INDUCTOR
             try:
                 for at, outcome in self.run(task, [jobs[number] for number in waiting], warm_for=depth):
-                    if not (together and isinstance(outcome, Verdict) and needs_confirming(outcome)):
-                        outcomes[waiting[at]] = outcome
+                    outcomes[waiting[at]] = outcome
             except Died as death:
                 if not together:
                     culprit = next(number for number in waiting if number not in outcomes)
                     outcomes[culprit] = self._verdict_on(jobs[culprit], death)
                     if stop_early and death.kind == "hang":
                         return [outcomes[number] for number in range(culprit + 1)]
-            if together and len(outcomes) < len(jobs):
-                self.restart()
-                together = False
+            together = False
         return [outcomes[number] for number in range(len(jobs))]
 
     def run(self, task: str, *arguments: Any, warm_for: str = Depth.PARTITION) -> Iterator[Any]:

@@ -180,7 +180,7 @@ def examine_together(jobs: list[Job]) -> Iterator[tuple[int, Verdict | UsageErro
     from harness.examine import judge_plain_calls, with_other_ways
     from harness.run.case import loaded, with_antidotes
     from harness.run.compat.dynamo import reset_compiler, without_timing_guards
-    from harness.run.compat.inductor import building_dtype_rules_once
+    from harness.run.compat.inductor import without_idle_work
     from harness.run.kernels import KernelBatch
     from harness.run.observe import Observer
 
@@ -189,7 +189,7 @@ def examine_together(jobs: list[Job]) -> Iterator[tuple[int, Verdict | UsageErro
     with (
         with_antidotes(jobs[0]),
         without_timing_guards(),
-        building_dtype_rules_once(),
+        without_idle_work(),
         contextlib.ExitStack() as cases,
         kernels.collecting(),
     ):

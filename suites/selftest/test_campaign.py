@@ -12,6 +12,7 @@ import psutil
 import pytest
 
 from harness.campaign import plan
+from harness.campaign.pool import run_batch
 from harness.core import files
 from harness.core.errors import UsageError
 from harness.core.settings import Flags, Job
@@ -54,7 +55,7 @@ def test_what_only_the_fast_path_shows_is_not_reported(sandbox):
     jobs = [Job.from_file(REGRESSIONS / "one_region.py", flags)]
     ((_, unconfirmed),) = sandbox.run("harness.sandbox.worker:examine_together", jobs, warm_for="inductor")
     assert [each.depth for each in unconfirmed.findings] == ["partition"]
-    assert [each.findings for each in sandbox.examine_many(jobs, together=True)] == [[]]
+    assert [each.findings for each in run_batch(sandbox, jobs)] == [[]]
 
 
 def test_a_full_disk_leaves_the_old_file(tmp_path, monkeypatch):

@@ -12,6 +12,8 @@ from typing import Any, ClassVar
 from unittest import mock
 
 import torch
+from torch._decomp.decompositions_for_rng import PhiloxState
+from torch._dynamo.repro import after_aot
 from torch._inductor import codecache
 from torch._inductor.dtype_propagation import DtypePropagationOpsHandler
 from torch._inductor.graph import GraphLowering
@@ -49,10 +51,23 @@ def shared_library_builder() -> Callable[..., ctypes.CDLL]:
     return Library.load
 
 
-def building_dtype_rules_once() -> contextlib.AbstractContextManager[Any]:
-    """Their handler is a singleton, yet Inductor fills it in again for every op that it generates."""
-    DtypePropagationOpsHandler()
-    return mock.patch.object(DtypePropagationOpsHandler, "__init__", lambda handler: None)
+@contextlib.contextmanager
+def without_idle_work() -> Iterator[None]:
+    """What Inductor does for every graph, and no result depends on."""
+    with contextlib.ExitStack() as stack:
+        # It is a singleton, yet it is filled in again for every op that is generated.
+        DtypePropagationOpsHandler()
+        stack.enter_context(mock.patch.object(DtypePropagationOpsHandler, "__init__", lambda handler: None))
+        # Each graph is written out as a script, for a log that is off.
+        stack.enter_context(mock.patch.object(after_aot, "save_graph_repro", lambda *args, **kwargs: None))
+        # Each trace makes a dozen empty fake tensors for a random state, which only one config reads.
+        reset = PhiloxState.reset
+        stack.enter_context(mock.patch.object(PhiloxState, "reset", lambda state: _uses_philox() and reset(state)))
+        yield
+
+
+def _uses_philox() -> bool:
+    return torch._functorch.config.functionalize_rng_ops
 
 
 @contextlib.contextmanager
@@ -98,6 +113,11 @@ def run_and_see_if_interpreted(compiled: Callable[..., Any], args: tuple[Any, ..
     finally:
         sys.settrace(before)
     return results, bool(interpreted) and not generated
+
+
+def needs_a_cpp_template(error: str) -> bool:
+    """On a CPU some ops, such as flex attention, have no other kernel, so Triton's generator gives up."""
+    return "CppTemplate" in error
 
 
 def limit_of_the_interpreter(error: BaseException) -> str:
