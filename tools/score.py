@@ -96,7 +96,8 @@ def score(fault: Planted, arguments: argparse.Namespace, folder: Path) -> dict[s
         **row,
         "programs": first["program"] + 1,
         "seconds": first["seconds"],
-        "triage_seconds": result["seconds"] - first["seconds"],  # with --groups, the rest of the campaign too
+        "triage_seconds": first["triage_seconds"],
+        "shrunk": first["shrunk"],
         "check": first["check"],
         "groups": len(new),
         "right_stage": bool(first["stage"]) and (not fault.stage or stages == {fault.stage}),
@@ -113,7 +114,7 @@ def totals(rows: list[dict[str, Any]]) -> dict[str, Any]:
         "found at partition depth": f"{sum(each['found'] for each in cheap)} of {len(cheap)}",
         "median seconds at partition depth": statistics.median([each["seconds"] for each in cheap] or [0]),
         "median ops": statistics.median([each["ops"] for each in found] or [0]),
-        "blamed and shrunk within 30 s": sum(each["triage_seconds"] <= 30 for each in found),
+        "blamed and shrunk within 30 s": sum(each["shrunk"] and each["triage_seconds"] <= 30 for each in found),
         "longest repro": max((each["lines"] for each in found), default=0),
         "repros that work": sum(each["repro_works"] for each in found),
         "right stage and at most two groups": sum(each["right_stage"] and each["groups"] <= 2 for each in found),

@@ -157,7 +157,9 @@ class Campaign:
             self.store.save_group(group)
         try:
             with self.pool.borrowed() as sandbox:
+                started = time.monotonic()
                 Investigation(group, planned.program, planned.job, sandbox, self.known).run()
+                group.triage_seconds = round(time.monotonic() - started, 1)
         finally:
             self.store.save_group(group)
         twin = next((each for each in self.groups[:-1] if same_cause(each, group)), None)

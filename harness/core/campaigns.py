@@ -47,6 +47,7 @@ class Group:
     shrunk: bool = False
     repeats: bool | None = None  # in a fresh process
     notes: list[str] = field(default_factory=list)
+    triage_seconds: float = 0.0  # to repeat, blame and shrink it
 
     def explains(self, symptom: str, present: set[str]) -> bool:
         # One that did not repeat must not swallow one that does.
