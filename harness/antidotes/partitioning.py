@@ -121,6 +121,23 @@ def checkpointed_draw_unmarked() -> Patch:
     )
 
 
+def replayed_draw_has_no_value() -> Patch:
+    """The op that replays a draw gets that draw's fake value."""
+
+    def functionalize(
+        original: Any, joint: GraphModule, forward: GraphModule, backward: GraphModule, *args: Any
+    ) -> Any:
+        values = {node: node.meta.get("val") for node in backward.graph.nodes}
+        graphs = original(joint, forward, backward, *args)
+        replaced = [node for node in values if node._erased]
+        replays = [node for node in backward.graph.nodes if node.name.startswith("run_with_rng_state")]
+        for old, new in zip(replaced, replays):
+            new.meta["val"] = values[old]
+        return graphs
+
+    return around(partitioners, "functionalize_rng_ops", functionalize)
+
+
 def backward_view_after_write() -> Patch:
     """A view that is made again at the end of the backward gets the annotations of the first one."""
 

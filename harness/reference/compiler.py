@@ -20,6 +20,7 @@ def compile_fx_annotated_nodes_with_inductor(gm: GraphModule, *example_args: Any
     As with torch's pass, the result takes one list if a region was found, and plain arguments otherwise. Example
     inputs are taken as torch's pass takes them, and not needed.
     """
+    internals.fill_in_replayed_draws(gm)
     calls = cut(gm, _label, _blocks(gm), spare_memory=True)
     for _, call in calls:
         _compile(call)

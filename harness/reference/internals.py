@@ -17,6 +17,7 @@ from torch._functorch.compile_utils import fx_graph_cse
 from torch._functorch.partitioners import default_partition, min_cut_rematerialization_partition
 from torch._guards import TracingContext, detect_fake_mode, tracing
 from torch._ops import OpOverload
+from torch._prims.rng_prims import run_with_rng_state
 from torch._subclasses.fake_tensor import unset_fake_temporarily
 from torch.fx import GraphModule, Node
 from torch.fx._lazy_graph_module import _LazyGraphModule as LazyGraphModule
@@ -41,6 +42,15 @@ def attribute(gm: torch.nn.Module | None, target: object) -> Any:
 def values_in(node: Node) -> list[Any]:
     value = node.meta.get("val", node.meta.get("example_value"))
     return [value] if isinstance(value, torch.Tensor) else torch.utils._pytree.tree_leaves(value)
+
+
+def fill_in_replayed_draws(gm: GraphModule) -> None:
+    """Torch's partitioner leaves these without a fake value, which a region that reads one needs."""
+    for node in gm.graph.find_nodes(op="call_function", target=run_with_rng_state):
+        if "val" not in node.meta:
+            (state, draw, *args), kwargs = torch.fx.map_arg((node.args, node.kwargs), lambda each: each.meta["val"])
+            with detect_fake_mode([state, *args]) or contextlib.nullcontext():
+                node.meta["val"] = draw(*args, **kwargs)
 
 
 def storages(node: Node) -> set[int]:
