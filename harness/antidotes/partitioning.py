@@ -147,7 +147,7 @@ def backward_view_after_write() -> Patch:
         for node in calls_in(joint):
             if getattr(node.target, "is_view", False) and node.meta.get("partitioner_tag") != "is_forward":
                 key = node.graph, node.target, repr(node.args[1:]), str(node.meta.get("val"))
-                if "seq_nr" in node.meta:
+                if "seq_nr" in node.meta and "partitioner_tag" in node.meta:
                     first[key] = node
                 elif key in first and annotations_of(first[key]):
                     node.meta["custom"] = dict(annotations_of(first[key]))
