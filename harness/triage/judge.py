@@ -42,6 +42,10 @@ def name_known(verdict: Verdict, job: Job, examine: Examine, known: list[KnownFi
     known = [each for each in known if each.antidote_for(version) not in job.antidotes]
     suspects = [(finding, list(matching(finding, verdict, known))) for finding in verdict.findings]
     curable = [(finding, entries) for finding, entries in suspects if antidotes_of(entries, version)]
+    if entry := _sole_cause(suspects, version, job, examine):
+        for finding in verdict.findings:
+            finding.known, finding.antidotes = entry.name, list(job.antidotes)
+        return verdict
     left: list[Finding] = []
     if curable:
         antidotes = antidotes_of([entry for _, entries in curable for entry in entries], version)
@@ -60,6 +64,21 @@ def name_known(verdict: Verdict, job: Job, examine: Examine, known: list[KnownFi
     new = [each for each in findings if not each.known]
     verdict.findings = findings + [each for each in left if not any(_alike(each, other) for other in new)]
     return verdict
+
+
+def _sole_cause(
+    suspects: list[tuple[Finding, list[KnownFinding]]], version: str, job: Job, examine: Examine
+) -> KnownFinding | None:
+    """Where several are suspected, the first nearly always explains all. One run then spares one for each."""
+    suspected = [entry for _, entries in suspects for entry in entries]
+    if len(antidotes_of(suspected, version)) < 2:
+        return None
+    first, antidote = suspected[0], suspected[0].antidote_for(version)
+    if not antidote or any(first not in entries for _, entries in suspects):
+        return None
+    depth = max(finding.depth for finding, _ in suspects)
+    cured = examine(replace(at_depth(job, depth), antidotes=(*job.antidotes, antidote)))
+    return None if cured.findings else first
 
 
 def with_needed_antidotes(job: Job, examine: Examine, known: list[KnownFinding]) -> Verdict:

@@ -53,7 +53,8 @@ def shared_library_builder() -> Callable[..., ctypes.CDLL]:
 
 @contextlib.contextmanager
 def without_idle_work() -> Iterator[None]:
-    """What Inductor does for every graph, and no result depends on."""
+    """What torch does for every graph, and no result depends on."""
+    dynamo_config: Any = torch._dynamo.config
     with contextlib.ExitStack() as stack:
         # It is a singleton, yet it is filled in again for every op that is generated.
         DtypePropagationOpsHandler()
@@ -63,6 +64,7 @@ def without_idle_work() -> Iterator[None]:
         # Each trace makes a dozen empty fake tensors for a random state, which only one config reads.
         reset = PhiloxState.reset
         stack.enter_context(mock.patch.object(PhiloxState, "reset", lambda state: _uses_philox() and reset(state)))
+        stack.enter_context(dynamo_config.patch(run_gc_after_compile=False))
         yield
 
 
