@@ -86,6 +86,8 @@ class EagerLog(Watcher):
         self._blocks: dict[FrameType, int] = {}
         self._writers: weakref.WeakKeyDictionary[Any, EagerOp] = weakref.WeakKeyDictionary()
         self._memories: weakref.WeakKeyDictionary[Any, list[EagerOp]] = weakref.WeakKeyDictionary()
+        # Of the inference tensors that were viewed. Such a view does not know its base.
+        self._layouts: weakref.WeakKeyDictionary[Any, tuple[Any, ...]] = weakref.WeakKeyDictionary()
         self._copies: dict[int, EagerOp] = {}
 
     @contextlib.contextmanager
@@ -205,13 +207,21 @@ class EagerLog(Watcher):
             op.memory = self._memories.setdefault(storage, [])
             op.memory.append(op)
         if op.view:
+            viewed = executed.reads[0]
+            for storage in _storages([viewed] if viewed.is_inference() else []):
+                self._layouts.setdefault(storage, (viewed.shape, viewed.stride(), viewed.storage_offset()))
             return
-        wholes = [each if each._base is None else each._base for each in executed.writes]
-        op.bases = tuple(map(self.tracer.fingerprint, wholes))
+        op.bases = tuple(self.tracer.fingerprint(self._whole_of(each)) for each in executed.writes)
         if not (op.key.name.endswith("_like") or op.key.name.startswith("new_")):
             op.sources = self._writers_of(executed.reads)
         for storage in _storages([*executed.results, *executed.writes]):
             self._writers[storage] = op
+
+    def _whole_of(self, tensor: torch.Tensor) -> torch.Tensor:
+        if tensor._base is not None:
+            return tensor._base
+        layouts = [self._layouts[storage] for storage in _storages([tensor]) if storage in self._layouts]
+        return tensor.as_strided(*layouts[0]) if layouts else tensor
 
     def _inherit(self, op: EagerOp) -> None:
         if self._node is None:

@@ -13,6 +13,7 @@ import signal
 import socket
 import sys
 import threading
+import time
 import traceback
 import warnings
 from collections.abc import Callable, Iterator
@@ -27,6 +28,7 @@ from harness.core.settings import Flags, Job, Settings
 from harness.run import heartbeat
 from harness.sandbox.ranks import on_ranks, ranks_of
 
+_REPEAT_SECONDS = 0.1
 _WARM_UP = """
 import torch
 from torch.fx.traceback import annotate
@@ -127,20 +129,37 @@ def _wait(pid: int, parent: int) -> int:
     return os.waitstatus_to_exitcode(status)
 
 
+class _Sender:
+    """Each message wakes the watcher, so a beat that only repeats the last one waits for a while."""
+
+    def __init__(self, line: Connection) -> None:
+        self._line = line
+        self._last_beat: tuple[Any, ...] = ()
+        self._sent_at = 0.0
+
+    def send(self, kind: str, *content: Any) -> None:
+        is_a_beat, now = kind == "beat", time.monotonic()
+        if is_a_beat and content == self._last_beat and now - self._sent_at < _REPEAT_SECONDS:
+            return
+        self._last_beat, self._sent_at = content if is_a_beat else (), now
+        self._line.send((kind, *content))
+
+
 def _work(line: Connection, cache: str) -> None:
     try:
         os.setpgid(0, 0)  # so that ending the worker ends its C++ compiler too
         os.environ["TORCHINDUCTOR_CACHE_DIR"] = cache
         faulthandler.enable()
         faulthandler.register(signal.SIGUSR1)
-        heartbeat.listeners.append(lambda activity, patience: line.send(("beat", activity, patience)))
+        sender = _Sender(line)
+        heartbeat.listeners.append(lambda activity, patience: sender.send("beat", activity, patience))
         while True:
             name, arguments = line.recv()
             for item in pkgutil.resolve_name(name)(*arguments):
-                line.send(("item", item))
+                sender.send("item", item)
             with contextlib.suppress(OSError):  # a full disk
                 sys.stdout.flush()
-            line.send(("done",))
+            sender.send("done")
     except EOFError:
         pass
     except BaseException:
