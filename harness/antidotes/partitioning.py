@@ -138,7 +138,7 @@ def replayed_draw_has_no_value() -> Patch:
     return around(partitioners, "functionalize_rng_ops", functionalize)
 
 
-def backward_view_after_write() -> Patch:
+def marking_replayed_views(is_replayed: Callable[[Node], bool]) -> Patch:
     """A view that is made again at the end of the backward gets the annotations of the first one."""
 
     def copy_annotations(original: Any, joint: GraphModule) -> None:
@@ -147,7 +147,7 @@ def backward_view_after_write() -> Patch:
         for node in calls_in(joint):
             if getattr(node.target, "is_view", False) and node.meta.get("partitioner_tag") != "is_forward":
                 key = node.graph, node.target, repr(node.args[1:]), str(node.meta.get("val"))
-                if "seq_nr" in node.meta and "partitioner_tag" in node.meta:
+                if not is_replayed(node):
                     first[key] = node
                 elif key in first and annotations_of(first[key]):
                     node.meta["custom"] = dict(annotations_of(first[key]))
@@ -155,19 +155,14 @@ def backward_view_after_write() -> Patch:
     return around(graph_capture, "copy_fwd_metadata_to_bw_nodes", copy_annotations)
 
 
+def backward_view_after_write() -> Patch:
+    """A replayed view with no `seq_nr` gets the annotations of the first one."""
+    return marking_replayed_views(lambda node: "seq_nr" not in node.meta)
+
+
 def scattered_gradient_unmarked() -> Patch:
-    """An `as_strided` view of what `as_strided_scatter` gives gets that op's annotations, if it has none."""
-    aten = torch.ops.aten
-
-    def copy_annotations(original: Any, joint: GraphModule) -> None:
-        original(joint)
-        for view in joint.graph.find_nodes(op="call_function", target=aten.as_strided.default):
-            base = view.all_input_nodes[0]
-            in_the_backward = base.meta.get("partitioner_tag") == "is_backward"
-            if in_the_backward and base.target is aten.as_strided_scatter.default and not annotations_of(view):
-                view.meta["custom"] = dict(annotations_of(base))
-
-    return around(graph_capture, "copy_fwd_metadata_to_bw_nodes", copy_annotations)
+    """A replayed view that has a `seq_nr`, but is not tagged as the backward's, gets those of the first one."""
+    return marking_replayed_views(lambda node: "seq_nr" in node.meta and "partitioner_tag" not in node.meta)
 
 
 def subgraph_backward_takes_other_marks() -> Patch:

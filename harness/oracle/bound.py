@@ -17,7 +17,7 @@ from harness.repro.probes import bias_of
 from harness.repro.trees import flat_tensors
 from harness.run.calls import Leaves, Watcher
 from harness.run.compat.collectives import finished
-from harness.run.compat.ops import is_random, is_sampler, is_view, op_name, written_arguments
+from harness.run.compat.ops import composite_kernel, is_random, is_sampler, is_view, op_name, written_arguments
 from harness.run.compat.tensors import holds_values
 from harness.run.devices import device_of, precision_of_operands, random_state, rewound_to
 from harness.run.tracer import BodyWatchingMode
@@ -118,6 +118,9 @@ class Shadow(BodyWatchingMode, Watcher):
     def run(self, op: Any, args: Any, kwargs: Any) -> Any:
         if is_view(op):
             return op(*args, **kwargs)
+        if torch.is_inference_mode_enabled() and (kernel := composite_kernel(op)):
+            with self:  # or all its roundings would count as one
+                return kernel(*args, **kwargs)
         name = op_name(op)
         writes = flat_tensors(written_arguments(op, args, kwargs))
         is_noisy = self.noise is not None and rounds(name)

@@ -115,20 +115,20 @@ class Pairing:
                 others = set()
         return Origin(twins, sorted(others.difference(twins), key=lambda op: op.index))
 
-    def _latest_origins(self) -> dict[Key, int]:
+    def _latest_origins(self) -> dict[Key, float]:
         """A forward keeps the program's order, so an op is no part of an eager op beyond the next that has a twin.
 
         Without this, code that runs only while tracing would pass for part of whatever op it feeds.
         """
-        latest: dict[Key, int] = {}
-        following = None
+        latest: dict[Key, float] = {}
+        following = math.inf
         for ran in reversed(self.ops):
             twins = [op for each in self._twins[ran] for op in each.eager]
             if ran.in_a_backward:
-                following = None
+                following = math.inf
             elif twins and not ran.view:
                 following = max(op.index for op in twins)
-            elif not twins and following is not None:
+            elif not twins:
                 latest[ran.key] = max(following, latest.get(ran.key, 0))  # by key, so also for a recomputed copy
         return latest
 

@@ -98,3 +98,11 @@ def without_mkldnn() -> Iterator[None]:
         yield
     finally:
         torch._C._set_mkldnn_enabled(before)
+
+
+def composite_kernel(op: Any) -> Callable[..., Any] | None:
+    """The C++ that calls other ops in this one's place. Only under `inference_mode` does a mode see such an op."""
+    key = torch._C.DispatchKey.CompositeImplicitAutograd
+    if isinstance(op, OpOverload) and torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), key):
+        return functools.partial(op._op_dk, key)
+    return None
