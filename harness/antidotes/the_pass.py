@@ -252,7 +252,7 @@ def chunks_share_a_mark() -> Patch:
         touched = {each for node in nodes for each in (node, *node.all_input_nodes) if each.op != "placeholder"}
         freed = [each.meta.get("val") for each in touched if each.name in done]
         sizes = [each.numel() * each.element_size() for each in freed if isinstance(each, torch.Tensor)]
-        return sum(size for size in sizes if isinstance(size, int)) >= 64 * 1024
+        return sum(size if isinstance(size, int) else size.node.hint or 0 for size in sizes) >= 64 * 1024
 
     def propose(original: Any, self: Any) -> Any:
         return [each for each in original(self) if frees_much(each.nodes)]

@@ -243,7 +243,9 @@ class Pairing:
     def _on_the_same_memory(self, ran: GraphOp) -> Iterator[EagerOp]:
         """After a write, functionalization makes that memory's views again, for the write or for the view."""
         twins = [op for each in self._twins[ran] for op in each.eager]
-        related = twins or [op for bits in (*ran.key.inputs, *ran.key.results) for op in self.makers_of(bits)]
+        related = list(twins)
+        if len(self.traced_twins(ran)) > len(twins) or not twins:  # a spare node may have met its twins by chance
+            related += [op for bits in (*ran.key.inputs, *ran.key.results) for op in self.makers_of(bits)]
         for op in related:
             if op.on_written_memory:
                 yield from (

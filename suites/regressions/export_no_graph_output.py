@@ -1,14 +1,17 @@
-"""Export of `.mT` on an input."""
+"""The result is an input, so the graph has no output. The function also sets a global."""
 
 import torch
 
 SETTINGS = {"entry": "export"}
+last = 0
 
 
-def fn(x0):
-    v1 = x0.mT
-    return v1
+def fn(x, y):
+    global last
+    last = None
+    x.sin()
+    return y
 
 
 def make_inputs():
-    return (torch.randn(4, 4),)
+    return [torch.randn(4, requires_grad=True) for _ in range(2)]
