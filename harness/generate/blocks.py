@@ -18,7 +18,8 @@ _MODEL = (
 )
 _WITH_A_RESIDUAL = (2, 4)
 _KERNELS = [op for op in OPS if op.feature == "hard_numbers"]
-_KERNELS += [BY_NAME[name] for name in ("sum", "sum", "sum_all", "mean", "std", "cumsum", "softmax", "amax", "matmul")]
+_KERNELS += [BY_NAME[name] for name in ("sum_of_magnitudes", "sum", "sum_all", "mean", "std", "cumsum", "softmax")]
+_KERNELS += [BY_NAME[name] for name in ("amax", "matmul")]
 
 
 class Blocks(Structure):

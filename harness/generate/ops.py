@@ -280,6 +280,8 @@ OPS: list[Op] = [
         Op("saturated", "{f}({0} * 30)", bound=lambda m: 30 * m,
            choices={"f": ("torch.sigmoid", "torch.tanh", "F.softplus", "F.silu", "F.gelu", "F.logsigmoid")}),
         Op("near_zero", "torch.{f}({0} * 1e-5)", bound=1, choices={"f": ("expm1", "log1p", "sinh", "tanh")}),
+        # Terms of one sign, so that an accumulator's errors add up.
+        Op("sum_of_magnitudes", "{0}.abs().sum({dim})", "f", shapes.without_the_longest, sums=True),
         Op("var_of_offset", "torch.var({0} + 100, {dim}, keepdim={keep})", "f", shapes.reduced(least=3), squared),
         Op("layer_norm_eps", "F.layer_norm({0}, {0}.shape[-1:], eps={e})", "f", shapes.normalized, 40,
            choices={"e": (1e-12, 0.1)}),

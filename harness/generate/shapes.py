@@ -128,6 +128,12 @@ def reduced(results: int = 1, least: int = 0) -> Rule:
     return Rule(plan, ranks=(1, 4), least=least)
 
 
+@rule(ranks=(1, 4), least=1, static=True)
+def without_the_longest(draw: Choices, shape: Shape) -> Plan:
+    dim = shape.index(max(shape))
+    return Plan([_with(shape, dim)], parameters={"dim": dim}, terms=int(shape[dim]))
+
+
 @rule(data_dependent=True)
 def total(draw: Choices, shape: Shape) -> Plan:
     return Plan([()], terms=elements(shape))
