@@ -120,6 +120,10 @@ def subgraph_under_two_marks() -> Patch:
     )
 
 
+def _is_the_joint(gm: GraphModule) -> bool:
+    return any(node.name.startswith("primals") for node in gm.graph.find_nodes(op="placeholder"))
+
+
 def cond_branch_marked_training() -> Patch:
     """A body is traced again node by node, which carries its annotations over, and its backward gets them too."""
 
@@ -148,12 +152,28 @@ def cond_branch_marked_training() -> Patch:
         # A body that is traced once more inside a backward has that backward's one number on all its nodes.
         numbers = {node.meta.get("seq_nr") for node in calls_in(gm)}
         in_a_backward = any(node.meta.get("partitioner_tag") == "is_backward" for node in calls_in(gm))
-        is_the_joint = any(node.name.startswith("primals") for node in gm.graph.find_nodes(op="placeholder"))
-        if is_the_joint or len(numbers) > 1 or not in_a_backward:
+        if _is_the_joint(gm) or len(numbers) > 1 or not in_a_backward:
             original(gm, by_number)
+
+    def copy_to_the_backward(original: Any, gm: GraphModule, by_number: dict[int, torch.fx.Node]) -> None:
+        # By that number a body's nodes get the marks of the op round them, which must not hide their own.
+        own = {} if _is_the_joint(gm) else {node: annotations_of(node) for node in calls_in(gm)}
+        original(gm, by_number)
+        for node, annotations in own.items():
+            if annotations:
+                node.meta["custom"] = {**annotations_of(node), **annotations}
 
     def functionalize(original: Any, body: Any, *args: Any, **kwargs: Any) -> Any:
         return original(_maybe_run_with_interpreter(body), *args, **kwargs)
+
+    def trace_again(original: Any, body: Any) -> Any:
+        def trace(*inputs: Any) -> GraphModule:
+            gm = original(body)(*inputs)
+            for node in calls_in(gm):  # or users of make_fx would copy the scan's marks over them
+                node.meta.pop("autograd_backward", None)
+            return gm
+
+        return trace
 
     def scan_backward(original: Any, scan: Any, *args: Any) -> Any:
         graphs = scan.hop_partitioned_graph
@@ -164,7 +184,9 @@ def cond_branch_marked_training() -> Patch:
     cond, loop, rows, scan = (importlib.import_module(f"torch._higher_order_ops.{name}") for name in names)
     return together(
         around(aot_utils, "_collect_fwd_nodes_from_subgraph", collect_forward),
+        around(aot_utils, "_copy_metadata_to_bw_nodes_in_subgraph", copy_to_the_backward),
         around(torch.func, "functionalize", functionalize),
+        around(importlib.import_module("torch._higher_order_ops.scan"), "reenter_make_fx", trace_again),
         around(ScanAutogradImpl, "call_backward", scan_backward),
         *(around(module, "create_bw_fn", create_backward) for module in (cond, rows, scan)),
         *(around(module, "materialize_as_graph", materialize) for module in (cond, loop, rows, scan)),

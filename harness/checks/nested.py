@@ -32,11 +32,12 @@ def check(observed: Observation) -> Iterator[Outcome]:
     for number, graph in enumerate(observed.graphs):
         for call in (op for op in graph.ops if op.target == "invoke_subgraph"):
             body = f"{call.body}.{graph.ops[call.inputs[0]].target}".lstrip(".")
-            own = {call.index, *(op.index for op in graph.ops if op.body == body and op.kind == "tensor")}
-            regions = [at for at, region in enumerate(graph.regions) if own.intersection(region.ops)]
+            # The sibling pass compiles a body. A region that holds the call is then the body of another call.
+            own = {op.index for op in graph.ops if op.body == body and op.kind == "tensor"}
             if observed.target.reads_marks:
-                regions = [at for at in regions if call.index in graph.regions[at].ops]
-            elif len(regions) > 1:
+                own = {call.index}
+            regions = [at for at, region in enumerate(graph.regions) if own.intersection(region.ops)]
+            if not observed.target.reads_marks and len(regions) > 1:
                 findings.append(_compiled_again(number, graph, call, len(regions)))
             for outcome in (each for at in regions for each in _options(observed, number, call, at)):
                 if isinstance(outcome, Finding):

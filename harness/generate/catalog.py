@@ -62,8 +62,14 @@ def for_programs() -> list[Sample]:
             plain = all(
                 each["dtype"] in (DTYPE, "int64", "bool") and len(each["shape"]) <= 4 for each in sample.results
             )
-            # Without a momentum, batch norm reads its count in Python, which a whole graph cannot.
-            unfit = "empty" in sample.name or ("BatchNorm" in sample.layer and "None)" in sample.layer)
-            if sample.fixed and plain and sample.dtypes[0] == "float32" and not unfit:
+            if sample.fixed and plain and sample.dtypes[0] == "float32" and not _is_unfit(sample):
                 found.append(sample)
     return found
+
+
+def _is_unfit(sample: Sample) -> bool:
+    # Export refuses by design to resize an input.
+    if "empty" in sample.name or sample.name in ("resize_", "resize_as_"):
+        return True
+    # Without a momentum, batch norm reads its count in Python, which a whole graph cannot.
+    return "BatchNorm" in sample.layer and "None)" in sample.layer

@@ -33,6 +33,8 @@ _EXACT = (
     *("clone", "copy", "cat", "stack", "neg", "abs", "where", "masked_fill", "relu", "maximum", "minimum", "flip"),
     *("zero", "ones", "empty", "new_", "fill", "floor", "ceil", "round", "trunc", "sign", "sgn", "gather", "roll"),
 )
+# Each result of these holds a sum over its share of the first operand.
+_SUMS = ("sum", "mean", "nansum", "var_mean", "std_mean", "linalg_vector_norm", "mse_loss", "mv", "dot")
 # Kernels compute these from terms near 1, so their error is absolute, however small the result.
 _ABSOLUTE = (
     *("erf", "gelu", "expm1", "log1p", "softplus", "elu", "celu", "tanh", "mish", "log_sigmoid", "logit"),
@@ -45,22 +47,38 @@ def rounds(name: str) -> bool:
 
 
 def roundings(name: str, args: Any, result: torch.Tensor) -> float:
-    """How many a result may be off by. Eager adds in a tree, and Inductor up to 4,096 numbers one after the other."""
-    if result.element_size() < 4 or not result.numel():  # those are added up in float32
+    """How many a result may be off by."""
+    if not result.numel() or not args:
         return 1.0
-    terms = min(_terms_of_a_sum(name, args, result), 4096)
-    if terms <= 64:
+    return _roundings_of_a_sum(_terms_of_a_sum(name, args, result), args[0], result)
+
+
+def _roundings_of_a_sum(count: int, terms: torch.Tensor, result: torch.Tensor) -> float:
+    """Eager adds in a tree, and Inductor up to 4,096 numbers one after the other."""
+    if count <= 64 or result.element_size() < 4:  # those are added up in float32
         return 1.0
+    count = min(count, 4096)
     # The errors of different terms mostly cancel. Equal terms all round the same way.
-    return terms / 32 if _mostly_equal(args[0]) else terms**0.5 / 8
+    return count / 32 if _mostly_equal(terms) else count**0.5 / 8
 
 
 def _terms_of_a_sum(name: str, args: Any, result: torch.Tensor) -> int:
-    if name in ("sum", "mean", "nansum"):
+    if name in _SUMS:
         return args[0].numel() // result.numel()
     if name in ("_softmax", "_log_softmax") and result.dim():
         return result.shape[args[1]]
     return 1
+
+
+def _roundings_of_the_centre(name: str, args: Any, results: list[torch.Tensor]) -> float:
+    """A variance is taken round a mean that is itself a long sum. That mean's error is the spread of equal terms."""
+    if name not in ("var", "std", "var_mean", "std_mean") or not results[0].numel():
+        return 1.0
+    if not _mostly_equal(args[0]):
+        return 1.0
+    of_the_mean = _roundings_of_a_sum(args[0].numel() // results[0].numel(), args[0], results[0])
+    # A variance squares that error, so it would get only the root of the slack.
+    return of_the_mean * SLACK**0.5 if name.startswith("var") and of_the_mean > 1 else of_the_mean
 
 
 def _mostly_equal(terms: torch.Tensor) -> bool:
@@ -131,12 +149,13 @@ class Shadow(BodyWatchingMode, Watcher):
         real = finished(op, op(*args, **kwargs))
         results = flat_tensors(real)
         is_noisy = is_noisy and any(each.is_floating_point() for each in results)
+        steps = _roundings_of_the_centre(name, args, results) if is_noisy else 1.0
 
         def widen(value: Any) -> Any:
             if isinstance(value, torch.Tensor):
                 noisy = is_noisy and not any(value is each for each in writes)
                 shadow = shadows[id(value)]
-                return self._jitter(shadow, precision_of_operands(name, value)) if noisy else shadow
+                return self._jitter(shadow, precision_of_operands(name, value), steps=steps) if noisy else shadow
             if type(value) in (list, tuple):
                 return type(value)(map(widen, value))
             return _wide(value) if isinstance(value, torch.dtype) else value

@@ -10,9 +10,10 @@ def fn(x, y):
     first = x.sin()
     first[0] = x[1]
     with annotate({"compile_with_inductor": 0}):
+        result = y.cos()
         second = x.sin()
         second[0] = x[1]
-    return y
+    return result.detach()
 
 
 def make_inputs():
