@@ -130,3 +130,12 @@ def test_links_lead_somewhere():
 
 def test_the_page_of_bugs_is_current():
     assert bug_page.PAGE.read_text(encoding="utf-8") == bug_page.page(), "Run python tools/bug_page.py"
+
+
+def test_the_readme_counts_causes_as_the_page_of_bugs_does():
+    rows = re.findall(r"^\| .* \| (\d+) \| (\d+) \|$", bug_page.page(), re.MULTILINE)
+    causes = [int(count) for count, _ in rows]
+    silent_with_a_mark = int(rows[0][1])
+    bullet = re.search(r"- It knows .*?\n- ", (ROOT / "README.md").read_text(encoding="utf-8"), re.DOTALL)[0]
+    counts = [int(each) for each in re.findall(r"(?<![\d.])\d+(?![\d.])", bullet)]
+    assert counts == [sum(causes), causes[0], silent_with_a_mark, *causes[1:]]
