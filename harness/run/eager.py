@@ -88,6 +88,8 @@ class EagerLog(Watcher):
         self._memories: weakref.WeakKeyDictionary[Any, list[EagerOp]] = weakref.WeakKeyDictionary()
         # Of the inference tensors that were viewed. Such a view does not know its base.
         self._layouts: weakref.WeakKeyDictionary[Any, tuple[Any, ...]] = weakref.WeakKeyDictionary()
+        # An input that is a view is all that a graph sees of its memory.
+        self._given_views: weakref.WeakKeyDictionary[Any, list[torch.Tensor]] = weakref.WeakKeyDictionary()
         self._copies: dict[int, EagerOp] = {}
 
     @contextlib.contextmanager
@@ -210,8 +212,12 @@ class EagerLog(Watcher):
             viewed = executed.reads[0]
             for storage in _storages([viewed] if viewed.is_inference() else []):
                 self._layouts.setdefault(storage, (viewed.shape, viewed.stride(), viewed.storage_offset()))
+            for storage in _storages([viewed]):
+                self._given_views.setdefault(storage, [] if viewed._base is None else [viewed])
             return
-        op.bases = tuple(self.tracer.fingerprint(self._whole_of(each)) for each in executed.writes)
+        wholes = [self._whole_of(each) for each in executed.writes]
+        wholes += [view for storage in _storages(executed.writes) for view in self._given_views.get(storage, [])]
+        op.bases = tuple(map(self.tracer.fingerprint, wholes))
         if not (op.key.name.endswith("_like") or op.key.name.startswith("new_")):
             op.sources = self._writers_of(executed.reads)
         for storage in _storages([*executed.results, *executed.writes]):
