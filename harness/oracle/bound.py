@@ -82,8 +82,10 @@ def _roundings_of_the_centre(name: str, args: Any, results: list[torch.Tensor]) 
 
 
 def _mostly_equal(terms: torch.Tensor) -> bool:
+    if not holds_values(terms):
+        return False
     sample = terms.detach().flatten()[:: terms.numel() // 256 | 1]
-    sample = sample[sample != 0]
+    sample = sample[sample != 0].real
     return 2 * len(sample.unique()) < len(sample)
 
 
@@ -91,6 +93,10 @@ def _wide(dtype: torch.dtype) -> torch.dtype:
     if dtype.is_complex:
         return torch.complex128
     return torch.float64 if dtype.is_floating_point else dtype
+
+
+def _is_inexact(dtype: torch.dtype) -> bool:
+    return dtype.is_floating_point or dtype.is_complex
 
 
 class _Call(NamedTuple):
@@ -124,6 +130,12 @@ class Shadow(BodyWatchingMode, Watcher):
         """The same view of a float64 copy of the tensor's storage, so that views and writes need no more care."""
         if not holds_values(tensor):
             return tensor.detach().to(_wide(tensor.dtype))
+        if tensor.is_conj():
+            return self._shadow(tensor.detach().conj()).conj()
+        if tensor.is_neg():
+            return self._shadow(tensor.detach()._neg_view())._neg_view()
+        if tensor.is_complex():  # as pairs of floats, so that its real part is a view too
+            return torch.view_as_complex(self._shadow(torch.view_as_real(tensor.detach())))
         storage = tensor.untyped_storage()
         if storage not in self._storages:
             whole = tensor.detach().as_strided((storage.nbytes() // tensor.element_size(),), (1,), 0)
@@ -148,7 +160,7 @@ class Shadow(BodyWatchingMode, Watcher):
         rewinding = rewound_to(random_state(device), device) if is_random(op) else contextlib.nullcontext()
         real = finished(op, op(*args, **kwargs))
         results = flat_tensors(real)
-        is_noisy = is_noisy and any(each.is_floating_point() for each in results)
+        is_noisy = is_noisy and any(_is_inexact(each.dtype) for each in results)
         steps = _roundings_of_the_centre(name, args, results) if is_noisy else 1.0
 
         def widen(value: Any) -> Any:
@@ -185,7 +197,7 @@ class Shadow(BodyWatchingMode, Watcher):
 
     def _rounded(self, value: torch.Tensor, eager: torch.Tensor, call: _Call) -> torch.Tensor:
         """One of an op's float64 results, with errors of the kind that a sound kernel for that op may make."""
-        if not value.is_floating_point():
+        if not _is_inexact(value.dtype):
             return value
         floor: float | torch.Tensor = absolute_scale(call.name, call.operands)
         if call.name == "native_group_norm" and value is call.results[0] and value.numel():
@@ -198,14 +210,17 @@ class Shadow(BodyWatchingMode, Watcher):
         return value
 
     def _jitter(self, value: torch.Tensor, dtype: torch.dtype, floor: Any = 0.0, steps: float = 1.0) -> torch.Tensor:
-        if not dtype.is_floating_point or not value.is_floating_point():
+        if not (_is_inexact(dtype) and _is_inexact(value.dtype)):
             return value
         info = torch.finfo(dtype)
         # Below the smallest normal number the spacing of floats stops shrinking.
         size = value.abs().nan_to_num_(0, 0, 0).clamp_(min=info.tiny).masked_fill_(value == 0, 0)
         if torch.is_tensor(floor) or floor:
             size += floor
-        return torch.addcmul(value, self._noise_like(value), size, value=steps * info.eps)
+        noise = self._noise_like(value)
+        if value.is_complex():
+            noise = torch.complex(noise, self._noise_like(value))
+        return torch.addcmul(value, noise, size, value=steps * info.eps)
 
     def _with_carried_errors(self, sums: torch.Tensor, dtype: torch.dtype, terms: torch.Tensor, dim: int) -> Any:
         """Each rounding of a cumulative sum stays in all later sums."""

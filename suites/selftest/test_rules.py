@@ -40,6 +40,7 @@ EXPECTED = [
     ("flushes_nan", REGRESSIONS / "not_finite.py", "values", "not finite", "pass"),
     ("swaps_two_outputs", HOP_CASES / "side_branch.py", "values", "number", "pass"),
     ("rounds_gradients_through_float16", ONE_REGION, "gradients", "number", "pass"),
+    ("lowers_cos_through_float16", REGRESSIONS / "gradient_through_complex_numbers.py", "values", "number", "inductor"),
     ("lowers_cos_through_float16", REGRESSIONS / "gradient_accumulation.py", "gradients", "number", "inductor"),
     ("misreads_the_ninth_input", "many_tangents", "gradients", "number", "pass"),
     ("draws_a_seed", ONE_REGION, "effects", "random state", "pass"),
