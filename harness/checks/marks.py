@@ -203,8 +203,8 @@ class _Judge:
         observed = self.observed
         if op.backward and observed.settings.depth == Depth.TRACER:
             return False
-        if op.reads_no_values:
-            return False  # with no bits going in, unrelated ops pass for twins
+        if op.reads_no_values or op.key.name.startswith(("empty", "new_empty")):
+            return False  # with no bits going in or coming out, unrelated ops pass for twins
         if observed.graph_breaks and not any(op.line in graph.lines for graph in observed.graphs):
             return False  # it ran in eager, which `_outside_graphs` judges
         if op.owner and not self._keeps_its_backward(op.owner):
