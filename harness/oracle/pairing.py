@@ -211,13 +211,28 @@ class Pairing:
         writes = [op for op in makers if set(op.bases).intersection(values) - set(op.key.results)]
         unpaired = [op for op in makers if op not in self._paired]
         found = self._with_unpaired_ancestors(unpaired)
-        passes_it_on = bits in ran.key.inputs
+        passes_it_on = bits in ran.key.inputs or self._comes_round(ran, bits)
         if not self._twins[ran]:
             found.update(writes if writes and not passes_it_on else makers)
         if ran.view and self._has_writes:
             found.update(self._on_the_same_memory(ran))
         made_here = unpaired or (writes and not self._twins[ran])
         return found, passes_it_on or not made_here or not telling
+
+    def _comes_round(self, ran: GraphOp, bits: int) -> bool:
+        """Whether ops with no twins lead from this value back to it, as `-abs(x)` does for a negative `x`."""
+        if len(self._traced_makers[bits]) < 2:
+            return False
+        visited, pending = {ran}, [ran]
+        while pending:
+            reader = pending.pop()
+            if bits in reader.key.inputs:
+                return True
+            for maker in (each for read in reader.key.inputs for each in self._traced_makers.get(read, ())):
+                if maker.order < reader.order and not self._twins[maker] and maker not in visited:
+                    visited.add(maker)
+                    pending.append(maker)
+        return False
 
     def _feeding(self, reader: GraphOp, bits: int, ran: GraphOp) -> Iterator[EagerOp]:
         """An op with no twin may be the start of what its reader became."""
