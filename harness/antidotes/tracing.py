@@ -6,6 +6,7 @@ import importlib
 import threading
 import weakref
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 from unittest import mock
 
@@ -196,6 +197,19 @@ def cond_branch_marked_training() -> Patch:
 def while_loop_training() -> Patch:
     """Numbers that depend on data may be traced, as the loop's backward needs."""
     return torch._dynamo.config.patch(capture_scalar_outputs=True)
+
+
+def index_fill_training() -> Patch:
+    """The number of unique elements may be traced, as the backward needs."""
+
+    def unique(original: Any, fake_mode: Any, *args: Any, **kwargs: Any) -> Any:
+        if fake_mode.shape_env is None:
+            return original(fake_mode, *args, **kwargs)
+        settings = replace(fake_mode.shape_env.settings, allow_dynamic_output_shape_ops=True)
+        with mock.patch.object(fake_mode.shape_env, "settings", settings):
+            return original(fake_mode, *args, **kwargs)
+
+    return around(torch._subclasses.fake_impls, "_unique", unique)
 
 
 def while_loop_gradient() -> Patch:

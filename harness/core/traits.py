@@ -35,6 +35,7 @@ class Trait(Word):
     GRAPH_BREAK_IN_A_MARK = "graph break in a mark"
     REFUSED_AN_RNN = "refused an RNN"
     DATA_DEPENDENT_NUMBER = "gave up on a data-dependent number"
+    DATA_DEPENDENT_SHAPE = "gave up on a data-dependent shape"
     WRONG_TRACED_STRIDES = "traced strides are wrong"
     WRONG_TRACED_STRIDES_OF = "traced strides of {} are wrong"
     REBUILT_EXPANDED_VIEW = "returns a view of an input whose elements overlap"

@@ -70,6 +70,7 @@ def _of_tracing(observed: Observation) -> Iterator[str]:
             Trait.GRAPH_BREAK_IN_A_MARK: gave_up_inside_a_mark(observed),
             Trait.REFUSED_AN_RNN: "Attempted to wrap RNN" in reasons,
             Trait.DATA_DEPENDENT_NUMBER: "_local_scalar_dense" in reasons,
+            Trait.DATA_DEPENDENT_SHAPE: "failed with aten._unique" in reasons,
         }
     )
     yield from _mistraced_strides(observed)
