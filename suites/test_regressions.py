@@ -31,8 +31,14 @@ def test_regression(path, flags, tally):
         pytest.xfail(entry.symptom)
 
 
-# Findings that arise before the pass, or in the sibling pass, are none of its business.
-FOR_THE_REFERENCE = [path for path in CASES if path.name not in KNOWN or KNOWN[path.name].reference == "avoids it"]
+def _is_for_the_reference(path):
+    """Findings that arise before the pass, and cases for the sibling pass, are none of its business."""
+    if path.name in KNOWN:
+        return KNOWN[path.name].reference == "avoids it"
+    return '"marking": "subgraph"' not in path.read_text(encoding="utf-8")
+
+
+FOR_THE_REFERENCE = list(filter(_is_for_the_reference, CASES))
 
 
 @pytest.mark.parametrize("path", FOR_THE_REFERENCE, ids=lambda path: path.stem)
