@@ -4,7 +4,7 @@ import pytest
 
 import harness
 from harness.triage import known
-from suites.support import REFERENCE, REGRESSIONS, ROOT, report_on, skip_if_it_cannot_run_here
+from suites.support import REFERENCE, REGRESSIONS, ROOT, report_on, skip_if_it_cannot_run_here, written
 
 CASES = sorted(REGRESSIONS.glob("*.py"))
 KNOWN = {each.case: each for each in known.everything(ROOT)}
@@ -35,7 +35,8 @@ def _is_for_the_reference(path):
     """Findings that arise before the pass, and cases for the sibling pass, are none of its business."""
     if path.name in KNOWN:
         return KNOWN[path.name].reference == "avoids it"
-    return '"marking": "subgraph"' not in path.read_text(encoding="utf-8")
+    settings = written(path, "SETTINGS") or {}
+    return settings.get("marking") != "subgraph"
 
 
 FOR_THE_REFERENCE = list(filter(_is_for_the_reference, CASES))

@@ -25,6 +25,7 @@ from harness.oracle.pairing import BOOKKEEPING, Origin, Pairing, Twins, pairing_
 from harness.oracle.sources import is_untraceable, untraced_ops
 from harness.repro.running import Run, can_have_a_gradient
 from harness.run.compat.annotations import BUDGET_KEY
+from harness.run.compat.ops import leaves_values_unset
 from harness.run.eager import SUM_OF_GRADIENTS, EagerOp
 from harness.run.graph_log import GraphOp
 from harness.run.observation import LoggedCall, Observation
@@ -203,7 +204,7 @@ class _Judge:
         observed = self.observed
         if op.backward and observed.settings.depth == Depth.TRACER:
             return False
-        if op.reads_no_values or op.key.name.startswith(("empty", "new_empty")):
+        if op.reads_no_values or leaves_values_unset(op.key.name):
             return False  # with no bits going in or coming out, unrelated ops pass for twins
         if observed.graph_breaks and not any(op.line in graph.lines for graph in observed.graphs):
             return False  # it ran in eager, which `_outside_graphs` judges

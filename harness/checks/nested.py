@@ -32,10 +32,10 @@ def check(observed: Observation) -> Iterator[Outcome]:
     for number, graph in enumerate(observed.graphs):
         for call in (op for op in graph.ops if op.target == "invoke_subgraph"):
             body = f"{call.body}.{graph.ops[call.inputs[0]].target}".lstrip(".")
-            # The sibling pass compiles a body. A region that holds the call is then the body of another call.
-            own = {op.index for op in graph.ops if op.body == body and op.kind == "tensor"}
             if observed.target.reads_marks:
                 own = {call.index}
+            else:  # the sibling pass compiles a body, so a region that holds the call is the body of another call
+                own = {op.index for op in graph.ops if op.body == body and op.kind == "tensor"}
             regions = [at for at, region in enumerate(graph.regions) if own.intersection(region.ops)]
             if not observed.target.reads_marks and len(regions) > 1:
                 findings.append(_compiled_again(number, graph, call, len(regions)))

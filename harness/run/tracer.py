@@ -14,6 +14,7 @@ from harness.run.compat.ops import (
     HigherOrderOperator,
     TorchDispatchMode,
     is_view,
+    leaves_values_unset,
     op_name,
     runs_its_bodies,
     written_arguments,
@@ -114,7 +115,7 @@ class Tracer(BodyWatchingMode):
         returned = finished(op, op(*args, **kwargs))
         results = flat_tensors(returned)
         writes = flat_tensors(written_arguments(op, args, kwargs))
-        if name.startswith(("empty", "new_empty")):
+        if leaves_values_unset(name):
             returned.zero_()  # or the bits would differ from run to run
         if results or writes:
             key = Key(name.rstrip("_"), before, tuple(map(self.fingerprint, results or writes)))

@@ -106,3 +106,7 @@ def composite_kernel(op: Any) -> Callable[..., Any] | None:
     if isinstance(op, OpOverload) and torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), key):
         return functools.partial(op._op_dk, key)
     return None
+
+
+def leaves_values_unset(name: str) -> bool:
+    return name.startswith(("empty", "new_empty"))
