@@ -132,6 +132,8 @@ class Campaign:
             progress.spoilt += outcome.spoilt_by_antidotes
             progress.regions += outcome.count()
             progress.through_inductor += planned.job.flags.depth == Depth.INDUCTOR
+            entry = outcome.settings.entry
+            progress.entries[entry] = progress.entries.get(entry, 0) + 1
             for pair in map(" ".join, pairs_of(features_of(planned.program))):
                 progress.pairs[pair] = progress.pairs.get(pair, 0) + 1
         else:

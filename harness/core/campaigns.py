@@ -28,6 +28,7 @@ class Progress:
     skipped: int = 0  # programs whose kernels Triton's interpreter could not run
     spoilt: int = 0  # programs that failed only under an antidote that they do not need
     corpus: list[str] = field(default_factory=list)  # as it was at the start, so that the campaign can resume
+    entries: dict[str, int] = field(default_factory=dict)  # programs checked through each entry point
 
 
 @dataclass(eq=False)

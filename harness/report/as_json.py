@@ -48,6 +48,7 @@ def campaign_json(progress: Progress, groups: list[Group], folder: str) -> dict[
         "format": FORMAT,
         "torch": progress.torch_version,
         **{key: getattr(progress, key) for key in totals},
+        "entries": progress.entries,
         "out": folder,
         "findings": [_group_json(group) for group in groups],
     }

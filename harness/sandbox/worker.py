@@ -27,6 +27,7 @@ from harness.core.names import Depth, files_in
 from harness.core.settings import Flags, Job, Settings
 from harness.run import heartbeat
 from harness.sandbox.ranks import on_ranks, ranks_of
+from harness.sandbox.stack import with_a_roomy_stack
 
 _REPEAT_SECONDS = 0.1
 _WARM_UP = """
@@ -67,7 +68,7 @@ def serve(descriptor: int) -> None:
                 warm.add(depth)
             if (pid := os.fork()) == 0:
                 control.close()
-                _work(Connection(line), cache)
+                with_a_roomy_stack(functools.partial(_work, Connection(line), cache))
             os.close(line)
             control.send(pid)
             control.send(_wait(pid, parent))
