@@ -18,10 +18,9 @@ from harness.sandbox.sandbox import Limits, Sandbox
 from harness.triage import known
 from harness.triage.judge import name_known
 from suites.selftest.test_repro import outcome
-from suites.support import REGRESSIONS, sampled, torch_release, written
+from suites.support import REGRESSIONS, sampled, torch_release
 from tools.score import lint_errors
 
-VARIATIONS = REGRESSIONS / "variations"
 ENTRIES = {each.name: each for each in known.builtin() if "/" not in each.case and each.affects("2.13")}
 
 
@@ -48,11 +47,15 @@ def test_another_fault_with_the_same_symptom_is_new(name):
 
 
 @pytest.mark.nightly
-def test_the_hang_is_known_by_its_antidote():
-    job = Job.from_file(REGRESSIONS / "hangs" / "nested_checkpoints_hang.py", Flags(depth="trace"))
-    with Sandbox(Limits(seconds=1)) as sandbox:
+@pytest.mark.parametrize(
+    ("name", "depth", "seconds"),
+    [("nested_checkpoints_hang", "trace", 1), ("pool_indices_take_minutes", "inductor", 2)],
+)
+def test_a_hang_is_known_by_its_antidote(name, depth, seconds):
+    job = replace(Job.from_file(REGRESSIONS / "hangs" / f"{name}.py", Flags(depth=depth)), ways=())
+    with Sandbox(Limits(seconds=seconds)) as sandbox:
         verdict = name_known(sandbox.examine(job), job, sandbox.examine, known.builtin())
-    assert [(each.kind, each.known) for each in verdict.findings] == [("hang", "nested_checkpoints_hang")]
+    assert [(each.kind, each.known) for each in verdict.findings] == [("hang", name)]
 
 
 @pytest.mark.parametrize("region", [{"inductor_region": 1}, 0])
@@ -205,13 +208,6 @@ def test_users_give_an_antidote_of_their_own(antidote, name, tmp_path, monkeypat
     compiler = "suites.selftest.passes:takes_cosh_for_cos"
     report = harness.check_case(REGRESSIONS / "one_region.py", compiler=compiler, depth="partition")
     assert [each.known for each in report.findings] == [name]
-
-
-@pytest.mark.parametrize("path", sorted(VARIATIONS.glob("*.py")), ids=lambda path: path.stem)
-def test_another_way_to_a_known_cause_is_known(path):
-    """Each file is named after the finding, and then after what is different about it."""
-    report = harness.check_case(path, depth=written(path, "DEPTH") or "partition")
-    assert {each.known for each in report.findings} == {path.stem.partition("-")[0]}, report
 
 
 def test_a_checkpointed_draw_that_the_antidote_marks_goes_through_inductor():

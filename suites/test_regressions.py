@@ -1,6 +1,7 @@
 """Each file in regressions/ is a test. The case of a known finding is a strict expected failure."""
 
 import pytest
+import torch
 
 import harness
 from harness.triage import known
@@ -29,6 +30,17 @@ def test_regression(path, flags, tally):
     if found:
         tally[f"known {entry.name}"] += 1
         pytest.xfail(entry.symptom)
+
+
+@pytest.mark.parametrize("path", sorted(REGRESSIONS.glob("variations/*.py")), ids=lambda path: path.stem)
+def test_another_way_to_a_known_cause_is_known(path):
+    """Each file is named after the finding, and then after what is different about it."""
+    skip_if_it_cannot_run_here(path)
+    entry = KNOWN[f"{path.stem.partition('-')[0]}.py"]
+    if not entry.affects(torch.__version__):
+        pytest.skip("this torch does not have the bug")
+    report = harness.check_case(path, depth=written(path, "DEPTH") or "partition")
+    assert {each.known for each in report.findings} == {entry.name}, report
 
 
 def _is_for_the_reference(path):

@@ -1,6 +1,7 @@
 """Antidotes for Inductor."""
 
 import contextlib
+import math
 from collections.abc import Iterator
 from typing import Any
 from unittest import mock
@@ -16,7 +17,7 @@ from torch.fx import GraphModule
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 from torch.utils._ordered_set import OrderedSet
 
-from harness.antidotes.patching import Patch, around, together
+from harness.antidotes.patching import Patch, around, together, with_python_kernels
 
 
 def no_op_returns_its_input() -> Patch:
@@ -26,11 +27,12 @@ def no_op_returns_its_input() -> Patch:
         views = [user for user in node.users if getattr(user.target, "is_view", False)]
         return any(user.op == "output" for user in node.users) or any(map(reaches_the_output, views))
 
-    def away_from_the_output(constants: Any) -> list[torch.fx.Node]:
-        return [node for node in constants if not any(map(reaches_the_output, node.users))]
+    def find_nodes(original: Any, **query: Any) -> list[torch.fx.Node]:
+        return [node for node in original(**query) if not reaches_the_output(node)]
 
     def remove(original: Any, gm: GraphModule, *constants: Any) -> None:
-        original(gm, *map(away_from_the_output, constants))
+        with around(gm.graph, "find_nodes", find_nodes):
+            original(gm, *constants)
 
     return around(joint_graph, "remove_no_ops", remove)
 
@@ -201,3 +203,27 @@ def pattern_drops_marks() -> Patch:
             node.meta.setdefault("custom", dict(annotations))
 
     return mock.patch.object(pattern_matcher.ReplacementPatternEntry, "replace_with_graph", staticmethod(replace))
+
+
+def pool_indices_take_minutes() -> Patch:
+    """The backward of a pool in three dimensions calls ATen's kernel past 25 windows, as that in two does."""
+    op = torch.ops.aten.avg_pool3d_backward.default
+    generate, call_the_kernel = lowering.lowerings[op], lowering.fallback_handler(op, add_to_fallback_set=False)
+
+    def lower(gradient: Any, x: Any, window: list[int], *args: Any) -> Any:
+        return (call_the_kernel if math.prod(window) > 25 else generate)(gradient, x, window, *args)
+
+    return mock.patch.dict(lowering.lowerings, {op: lower})
+
+
+@contextlib.contextmanager
+def interpolation_of_infinity() -> Iterator[None]:
+    """Linear interpolation is decomposed neither while it is traced nor by Inductor."""
+    with contextlib.ExitStack() as stack:
+        for name in ("upsample_linear1d", "upsample_bilinear2d", "upsample_trilinear3d"):
+            packet = getattr(torch.ops.aten, name)
+            stack.enter_context(calling_the_kernel_of(packet.default))
+            for op in (packet.default, packet.vec):
+                for_shapes = {key: kernel for key, kernel in op.py_kernels.items() if key.name == "Meta"}
+                stack.enter_context(with_python_kernels(op, for_shapes))
+        yield

@@ -1,5 +1,6 @@
 """Antidotes for AOTAutograd and its partitioners."""
 
+import copy
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -161,8 +162,8 @@ def backward_view_after_write() -> Patch:
 
 
 def scattered_gradient_unmarked() -> Patch:
-    """A replayed view that has a `seq_nr`, but is not tagged as the backward's, gets those of the first one."""
-    return marking_replayed_views(lambda node: "seq_nr" in node.meta and "partitioner_tag" not in node.meta)
+    """A replayed view that is not tagged as the backward's gets the annotations of the first one."""
+    return marking_replayed_views(lambda node: "partitioner_tag" not in node.meta)
 
 
 def subgraph_backward_takes_other_marks() -> Patch:
@@ -177,17 +178,18 @@ def subgraph_backward_takes_other_marks() -> Patch:
 
 
 def float_of_a_size_unmarked() -> Patch:
-    """The nodes that take an op's place get its annotations."""
+    """The nodes that take an op's place get its annotations, and its checkpoint's tags."""
 
     def tensorify(original: Any, gm: GraphModule) -> None:
         before = set(gm.graph.nodes)
 
         def replace(replace_uses: Any, old: Node, new: Node, *args: Any, **kwargs: Any) -> Any:
+            carried = {key: old.meta[key] for key in ("custom", "recompute", "ac_graph_id") if key in old.meta}
             pending = [new]
             while pending:
                 node = pending.pop()
-                if node not in before and "custom" not in node.meta and annotations_of(old):
-                    node.meta["custom"] = dict(annotations_of(old))
+                if node not in before and carried and carried.keys().isdisjoint(node.meta):
+                    node.meta.update({key: copy.copy(each) for key, each in carried.items()})
                     pending += node.all_input_nodes
             return replace_uses(old, new, *args, **kwargs)
 

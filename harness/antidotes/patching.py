@@ -25,3 +25,14 @@ def together(*patches: Patch) -> Iterator[None]:
         for patch in patches:
             stack.enter_context(patch)
         yield
+
+
+@contextlib.contextmanager
+def with_python_kernels(op: Any, kernels: dict[Any, Any]) -> Iterator[None]:
+    """By dispatch key, in place of all that the op has. Tracing prefers them to those in C++."""
+    try:
+        with mock.patch.dict(op.py_kernels, kernels, clear=True):
+            op._dispatch_cache.clear()
+            yield
+    finally:
+        op._dispatch_cache.clear()

@@ -107,9 +107,10 @@ def traced_strides_differ() -> Patch:
                     each.new_empty_strided(each.shape, each.stride(), dtype=torch.float32) for each in tensors(args)
                 ]
                 return torch.empty_like(functools.reduce(aten.add.Tensor, wide), dtype=result.dtype)
-        if "batch_norm" in str(op) and "backward" not in str(op) and args[0].dim() == 2 and args[0].is_cpu:
+        if "batch_norm" in str(op) and "backward" not in str(op) and args[0].is_cpu:
             with mode:
-                return torch.empty_like(result[0], memory_format=torch.contiguous_format), *result[1:]
+                layout = torch._prims_common.suggest_memory_format(args[0])
+                return torch.empty_like(result[0], memory_format=layout), *result[1:]
         if op is aten.log_sigmoid_forward.default and result[0].is_cpu:
             with mode:
                 return tuple(torch.empty_like(each, memory_format=torch.contiguous_format) for each in result)

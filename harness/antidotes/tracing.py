@@ -26,7 +26,7 @@ from torch._higher_order_ops.while_loop import WhileLoopAutogradOp
 from torch.fx import GraphModule, traceback
 from torch.fx.experimental.proxy_tensor import _SelectiveDecomposeInterpreter
 
-from harness.antidotes.patching import Patch, around, together
+from harness.antidotes.patching import Patch, around, together, with_python_kernels
 from harness.repro.regions import annotations_of, calls_in
 
 
@@ -331,21 +331,14 @@ def subgraph_rebound_global() -> Patch:
     return around(invoke_subgraph, "has_reuse_entries", has_entries)
 
 
-@contextlib.contextmanager
-def idle_dropout_copies() -> Iterator[None]:
+def idle_dropout_copies() -> Patch:
     """A dropout with nothing to drop returns its operand."""
     op = torch.ops.aten.dropout.default
 
     def dropout(original: Any, operand: torch.Tensor, p: float, train: bool | None) -> torch.Tensor:
         return original(operand, p, train) if train and p else operand
 
-    kernels = {key: functools.partial(dropout, kernel) for key, kernel in op.py_kernels.items()}
-    try:
-        with mock.patch.dict(op.py_kernels, kernels):
-            op._dispatch_cache.clear()
-            yield
-    finally:
-        op._dispatch_cache.clear()
+    return with_python_kernels(op, {key: functools.partial(dropout, kernel) for key, kernel in op.py_kernels.items()})
 
 
 def rnn_runs_in_eager() -> Patch:

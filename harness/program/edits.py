@@ -9,6 +9,7 @@ from harness.program.tidy import tidied
 
 Body = tuple[Statement, ...]
 _PLAIN_MARK: dict[str, Any] = {"kind": "mark", "header": "annotate(MARK)", "features": frozenset({"mark"})}
+_PLAIN_INPUT: dict[str, Any] = {"role": "argument", "layout": "contiguous", "finite": True, "values": "normal"}
 
 
 def rewritten(program: Program, rewrite: Callable[[Statement], Body]) -> Program:
@@ -133,9 +134,7 @@ def plainer_inputs(program: Program) -> Iterator[Program]:
         elif key == "config":
             needed = {name: each for name, each in value.items() if not name.startswith("torch._functorch")}
             yield replace(program, settings=(*rest, (key, needed)))
-    changes: list[dict[str, Any]] = [{"role": "argument"}, {"layout": "contiguous"}, {"finite": True}, {"grad": False}]
-    changes.append({"values": "normal"})
-    for change in changes:
+    for change in (_PLAIN_INPUT, *({key: value} for key, value in _PLAIN_INPUT.items()), {"grad": False}):
         yield replace(program, inputs=tuple(each if each.layer else replace(each, **change) for each in program.inputs))
     yield _retyped(program, lambda v: replace(v, dtype="float32") if v.is_float else v)
     if "dynamic" not in dict(program.settings):

@@ -166,26 +166,38 @@ class Sandbox:
     def examine_many(
         self, jobs: list[Job], together: bool = False, stop_early: bool = False
     ) -> list[Verdict | UsageError]:
-        """With `together`, C++ kernels are built in one go. If the worker dies of that, the cases run one by one.
+        """With `together`, C++ kernels are built in one go. A case that the worker dies of then runs on its own.
 
         With `stop_early`, only the outcomes up to the first hang come back, so that it is reported at once.
         """
-        outcomes: dict[int, Verdict | UsageError] = {}
-        together = together and not jobs[0].flags.ranks
+        outcomes = self._examine_together(jobs) if together and not jobs[0].flags.ranks else {}
         while waiting := [number for number in range(len(jobs)) if number not in outcomes]:
-            task = f"{_WORKER}:examine_{'together' if together else 'each'}"
             depth = jobs[waiting[0]].flags.depth or Depth.INDUCTOR
             try:
-                for at, outcome in self.run(task, [jobs[number] for number in waiting], warm_for=depth):
+                for at, outcome in self.run(f"{_WORKER}:examine_each", [jobs[n] for n in waiting], warm_for=depth):
                     outcomes[waiting[at]] = outcome
             except Died as death:
-                if not together:
-                    culprit = next(number for number in waiting if number not in outcomes)
-                    outcomes[culprit] = self._verdict_on(jobs[culprit], death)
-                    if stop_early and death.kind == "hang":
-                        return [outcomes[number] for number in range(culprit + 1)]
-            together = False
+                culprit = next(number for number in waiting if number not in outcomes)
+                outcomes[culprit] = self._verdict_on(jobs[culprit], death)
+                if stop_early and death.kind == "hang":
+                    return [outcomes[number] for number in range(culprit + 1)]
         return [outcomes[number] for number in range(len(jobs))]
+
+    def _examine_together(self, jobs: list[Job]) -> dict[int, Verdict | UsageError]:
+        """By number, of the jobs that got to their end. After a death the others get one more try."""
+        outcomes: dict[int, Verdict | UsageError] = {}
+        task, depth = f"{_WORKER}:examine_together", jobs[0].flags.depth or Depth.INDUCTOR
+        waiting = list(range(len(jobs)))
+        for _ in range(2):
+            at = 0
+            with contextlib.suppress(Died):
+                for at, outcome in self.run(task, [jobs[number] for number in waiting], warm_for=depth):
+                    if outcome is not None:
+                        outcomes[waiting[at]] = outcome
+            waiting = [number for number in waiting if number not in outcomes and number != waiting[at]]
+            if not waiting:
+                break
+        return outcomes
 
     def run(self, task: str, *arguments: Any, warm_for: str = Depth.PARTITION) -> Iterator[Any]:
         """Call a generator function, named MODULE:NAME, in the worker."""

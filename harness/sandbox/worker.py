@@ -105,6 +105,7 @@ def _warm_up_lowering(cache: str) -> None:
     from harness.run.observe import Observer
 
     prepare_quick_builds()
+    importlib.import_module("sympy.physics.units")  # sympy's `simplify` would, in every worker
     with (
         mock.patch.dict(os.environ, TORCHINDUCTOR_CACHE_DIR=cache),
         KernelBatch().collecting(),  # and never built
@@ -195,8 +196,11 @@ def examine_each(jobs: list[Job]) -> Iterator[tuple[int, Verdict | UsageError]]:
         yield number, _on_its_ranks(job, functools.partial(examine, job))
 
 
-def examine_together(jobs: list[Job]) -> Iterator[tuple[int, Verdict | UsageError]]:
-    """As `examine_each`, but the C++ kernels of all the jobs are built at once. They have the same antidotes."""
+def examine_together(jobs: list[Job]) -> Iterator[tuple[int, Verdict | UsageError | None]]:
+    """As `examine_each`, but the C++ kernels of all the jobs are built at once. They have the same antidotes.
+
+    None in place of an outcome says whose turn it is, in case the worker dies.
+    """
     from harness.examine import judge_plain_calls, with_other_ways
     from harness.run.case import loaded, with_antidotes
     from harness.run.compat.dynamo import reset_compiler, without_timing_guards
@@ -214,6 +218,7 @@ def examine_together(jobs: list[Job]) -> Iterator[tuple[int, Verdict | UsageErro
         kernels.collecting(),
     ):
         for number, job in enumerate(jobs):
+            yield number, None
             try:
                 observer = Observer(cases.enter_context(loaded(job)))
                 observer.prepare()
@@ -225,8 +230,10 @@ def examine_together(jobs: list[Job]) -> Iterator[tuple[int, Verdict | UsageErro
         # A case that Inductor refused is traced again, which resets the compiler, so those come last.
         judged = {}
         for number in sorted(observers, key=lambda each: bool(observers[each].inductor_failure)):
+            yield number, None
             judged[number] = _outcome(functools.partial(judge_plain_calls, observers[number]))
         for number, outcome in judged.items():  # the other ways of calling reset it too
+            yield number, None
             if not isinstance(outcome, UsageError):
                 outcome = _outcome(functools.partial(with_other_ways, outcome[0], observers[number].case, outcome[1]))
             yield number, outcome

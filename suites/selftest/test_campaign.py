@@ -53,9 +53,17 @@ def test_a_dying_pass_is_a_finding_and_the_next_case_runs(name, kind, seen, sand
 def test_what_only_the_fast_path_shows_is_not_reported(sandbox):
     flags = Flags("suites.selftest.passes:fails_on_the_fast_path", depth="inductor")
     jobs = [Job.from_file(REGRESSIONS / "one_region.py", flags)]
-    ((_, unconfirmed),) = sandbox.run("harness.sandbox.worker:examine_together", jobs, warm_for="inductor")
+    (unconfirmed,) = sandbox.examine_many(jobs, together=True)
     assert [each.depth for each in unconfirmed.findings] == ["partition"]
     assert [each.findings for each in run_batch(sandbox, jobs)] == [[]]
+
+
+def test_one_death_does_not_take_the_fast_path_from_the_rest_of_its_batch(sandbox):
+    names = ("fails_on_the_fast_path", "segfaults", "fails_on_the_fast_path")
+    flags = [Flags(f"suites.selftest.passes:{name}", depth="inductor") for name in names]
+    jobs = [Job.from_file(REGRESSIONS / "one_region.py", each) for each in flags]
+    verdicts = sandbox.examine_many(jobs, together=True)
+    assert [each.findings[0].kind for each in verdicts] == ["compiling raises", "crash", "compiling raises"]
 
 
 def test_a_full_disk_leaves_the_old_file(tmp_path, monkeypatch):

@@ -1,0 +1,16 @@
+"""The one is a Python number, not a tensor."""
+
+import torch
+from torch.fx.traceback import annotate
+
+MARK = {"compile_with_inductor": 0}
+DEPTH = "inductor"
+
+
+def fn(x):
+    with annotate(MARK):
+        return x / 1
+
+
+def make_inputs():
+    return (torch.randn(4),)
