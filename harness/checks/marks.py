@@ -103,7 +103,7 @@ class _Judge:
         if len(ran.nodes) > 1 and (outer := list(self._judge_higher_order_op(ran, candidates))):
             yield from outer
             return
-        if not marks and self._is_a_replayed_output(ran, candidates):
+        if not marks and self._is_a_replayed_output(ran, origin):
             return
         has_none_of_its_own = marks == self._carried(ran, slice(-1))
         if has_none_of_its_own and not origin.twins and ran.key.name == "add" and any(op.backward for op in candidates):
@@ -130,6 +130,8 @@ class _Judge:
             lifted = (op.key.results for op in self.logged.eager.ops if op.key.name == "lift_fresh_copy")
             if self.observed.graph_breaks or ran.key.results in lifted:
                 return True
+        if ran.key.name == "clone" and not origin.twins and self._parts_two_results_of_a_body(ran):
+            return True
         if not origin.twins and self._returns_a_view_of_an_input():
             # That output's gradient passes the graph by, so the view's backward gets other values than in eager.
             namesakes = [op for op in self.pairing.unpaired_namesakes(ran) if op.owner and op.owner.view]
@@ -139,6 +141,14 @@ class _Judge:
         made_by_tracing = ran.in_a_backward and not origin.twins
         of_a_backward = made_by_tracing or all(op.backward for op in origin.twins + origin.others)
         return of_a_backward and self.pairing.gives_zeros(ran)
+
+    def _parts_two_results_of_a_body(self, clone: GraphOp) -> bool:
+        """They may not share memory, so where two operands have one gradient, torch copies it."""
+        ops = self.observed.graphs[clone.graph].ops
+        node = ops[clone.nodes[-1]]
+        returned = [index for op in ops if op.kind == "output" and op.body == node.body for index in op.inputs]
+        is_given_twice = set(returned) >= {node.index, *node.inputs}
+        return clone.in_a_backward and bool(node.body) and is_given_twice
 
     def _may_be_of_a_checkpoint(self, ran: GraphOp, origin: Origin) -> bool:
         is_spare = len(self.pairing.traced_twins(ran)) > len(origin.twins)
@@ -156,10 +166,11 @@ class _Judge:
             plainly_forward or not self.observed.control_flow & {"while_loop", "scan", "map"}
         )
 
-    def _is_a_replayed_output(self, ran: GraphOp, candidates: list[EagerOp]) -> bool:
+    def _is_a_replayed_output(self, ran: GraphOp, origin: Origin) -> bool:
         """A returned view of written memory is made again after the program's end, where no mark is in force."""
-        written = any(op.on_written_memory for op in candidates) and not any(op.backward for op in candidates)
-        return written and self.pairing.only_reaches_the_output(ran)
+        is_written = any(op.on_written_memory for op in origin.twins + origin.others)
+        is_backward = any(op.backward for op in origin.twins or origin.others)
+        return is_written and not is_backward and self.pairing.only_reaches_the_output(ran)
 
     def _allowed(self, ran: GraphOp, candidates: list[EagerOp]) -> list[Marks] | None:
         """None if anything goes."""

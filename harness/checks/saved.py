@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from harness.checks import Outcome, rule
-from harness.core.findings import Finding
+from harness.core.findings import Finding, Skipped
 from harness.core.names import Depth, Part
 from harness.core.recipe import Probe
 from harness.core.text import op_at
@@ -39,6 +39,9 @@ def check(observed: Observation) -> Iterator[Outcome]:
             excess["checkpoint"].append((makers[0], size))
         elif size and makers and all(_has_no_budget(observed, op) for op in makers):
             excess["budget"].append((makers[0], size))
+    if excess["budget"] and log.writes_a_gradient_outside:
+        del excess["budget"]  # torch cannot recompute from that input, and from 2.15 does not try to from any
+        yield Skipped("saved", "not applied to the memory budget, because an input is written with gradients.")
     total = sum(size for _, size in saved)
     for kind, tensors in excess.items():
         if tensors:

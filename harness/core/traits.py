@@ -24,6 +24,7 @@ class Trait(Word):
     HAS_TWINS = "has twins"
     TENSOR_CONSTANT = "tensor constant"
     WRITES_TO_AN_INPUT = "writes to an input"
+    READS_A_NUMBER = "reads a number from a tensor"
     INPUT_NOT_FINITE = "an input is not finite"
     MARKED_NO_OP = "marked op that changes nothing"
     REPEATS_SEVERAL_RESULTS = "repeats an op with several results"

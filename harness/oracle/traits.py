@@ -52,6 +52,7 @@ def _of_the_eager_run(observed: Observation) -> Iterator[str]:
             Trait.UNREAD_BERNOULLI: any(op.key.name == "bernoulli" and not op.live for op in marked),
             Trait.INPUT_NOT_FINITE: not all(as_float64(each).isfinite().all() for each in first.written.values()),
             Trait.REBUILT_EXPANDED_VIEW: any(0 in first.strides.get(name, ()) for name in aliased),
+            Trait.READS_A_NUMBER: log.reads_a_number,
             Trait.WRITES_TO_AN_INPUT: log.writes_outside,
         }
     )

@@ -74,6 +74,8 @@ class EagerLog(Watcher):
         self.has_writes = False
         self.uses: set[str] = set()  # features of torch that no single op shows
         self.writes_outside = False  # to a tensor that was there before the call
+        self.writes_a_gradient_outside = False  # such a tensor may now hold a value that needs one
+        self.reads_a_number = False
         self.read_by_python: list[tuple[int, EagerOp]] = []  # ops whose results became numbers, and when
         self.tracer = Tracer(self._log, self._log_number)
         self._open = OpenMarks()
@@ -175,6 +177,7 @@ class EagerLog(Watcher):
         self.uses.add("an idle dropout")
 
     def _log_number(self, reads: list[torch.Tensor]) -> None:
+        self.reads_a_number = True
         self.read_by_python += [(len(self.ops), op) for op in self._writers_of(reads)]
 
     def _log(self, executed: Executed) -> None:
@@ -189,6 +192,8 @@ class EagerLog(Watcher):
             self._own_autograd_nodes(op)
             self.has_writes |= bool(executed.writes)
             self.writes_outside |= len(self._writers_of(executed.writes)) < len(executed.writes)
+            if self.writes_outside and executed.writes and torch.is_grad_enabled():
+                self.writes_a_gradient_outside |= any(each.requires_grad for each in executed.reads)
         elif op.recomputed:
             op.marks = None  # marks round the checkpoint are not in force now; the first run's op speaks for it
         else:
