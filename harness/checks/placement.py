@@ -18,6 +18,7 @@ from harness.core.recipe import Probe
 from harness.core.settings import COMPILE_KEY
 from harness.core.text import op_at, plural
 from harness.oracle.compare import one_of_each
+from harness.oracle.sources import is_untraceable
 from harness.repro.regions import ReplacingInductor, UncompiledRegion, annotations_of, calls_in
 from harness.repro.running import CompiledWith, Compiler, Run
 from harness.run.graph_log import GraphOp
@@ -58,7 +59,7 @@ def _nothing_to_compile(observed: Observation) -> Iterator[Finding]:
     if any(op.request and op.kind == "tensor" for graph in observed.graphs for op in graph.ops):
         return
     for op in observed.eager_log.ops:
-        if op.live and COMPILE_KEY in (op.marks or ()):
+        if op.live and COMPILE_KEY in (op.marks or ()) and not is_untraceable(observed, op):
             message = f"The result depends on the marked `{op.key.name}` from {op.line}, but no graph has a marked op."
             expected, got, probe = "a region", "nothing to compile", Probe.of(assert_something_is_annotated)
             yield Finding("placement", "nothing compiled", Depth.TRACE, message, expected, got, probe=probe)

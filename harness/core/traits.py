@@ -44,6 +44,7 @@ class Trait(Word):
     STRIDED_MASKED_FILL = "masked_fill of a strided tensor"
     UNMARKED_SIZE_TENSOR = "unmarked tensor made of a size"
     REPEATED_SUBGRAPH_OPERAND = "subgraph gets one value twice"
+    REPEATED_LOOP_OPERAND = "loop gets one value twice"
     REUSED_SUBGRAPH = "calls one subgraph several times"
     REPLAYABLE_DRAW = "marked result of an unmarked replayable draw"
 

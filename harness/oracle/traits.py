@@ -109,8 +109,11 @@ def _of_ops(graph: Graph) -> Iterator[str]:
             yield Trait.STRIDED_MASKED_FILL
         if op.target == "scalar_tensor" and op.inputs and not op.request:
             yield Trait.UNMARKED_SIZE_TENSOR
-        if op.target == "invoke_subgraph" and len(re.findall(r"\{\d+\}", op.arguments)) > len(op.inputs):
+        repeats_an_operand = len(re.findall(r"\{\d+\}", op.arguments)) > len(op.inputs)
+        if op.target == "invoke_subgraph" and repeats_an_operand:
             yield Trait.REPEATED_SUBGRAPH_OPERAND
+        if op.target.startswith(("while_loop", "scan", "map_impl")) and repeats_an_operand:
+            yield Trait.REPEATED_LOOP_OPERAND
         if op.effect == "draw" and graph.role == "backward":
             yield Trait.DRAW_IN_THE_BACKWARD
 
