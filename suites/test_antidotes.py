@@ -122,6 +122,24 @@ def test_the_antidote_for_hooks_keeps_out_the_marks_round_the_registration(tmp_p
     assert {each.known for each in report.findings} == {"marked_gradient_hook"}, report
 
 
+def test_the_antidote_for_strides_lets_a_backward_leave_out_a_gradient(tmp_path):
+    (tmp_path / "case.py").write_text(FROZEN_OPERAND)
+    job = Job.from_file(tmp_path / "case.py", Flags(depth="trace"))
+    job = replace(job, ways=(), antidotes=(ENTRIES["traced_strides_differ"].antidote,))
+    assert shared_sandbox().examine(job).holds
+
+
+FROZEN_OPERAND = """
+import torch
+
+def fn(x, weight):
+    return torch.nn.functional.batch_norm(x, None, None, weight, weight, training=True)
+
+def make_inputs():
+    return torch.randn(5, 3).mT, torch.randn(5, requires_grad=True)
+"""
+
+
 def draws(x):
     with annotate({"compile_with_inductor": 0}):
         first = torch.rand_like(x)

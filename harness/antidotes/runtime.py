@@ -114,7 +114,8 @@ def traced_strides_differ() -> Patch:
     """A fake result is laid out as the kernel lays out its result for such operands."""
 
     def laid_out_as(fake: Any, real: Any) -> Any:
-        if not torch.is_tensor(fake) or _at_traced_sizes(fake.shape) != list(real.shape):
+        # A backward's kernel gives None for a gradient that nobody asked for, where its decomposition may give one.
+        if not (torch.is_tensor(fake) and torch.is_tensor(real)) or _at_traced_sizes(fake.shape) != list(real.shape):
             return fake
         strides = zip(real.shape, real.stride(), _at_traced_sizes(fake.stride()))
         if all(size < 2 or wanted == given for size, wanted, given in strides):
