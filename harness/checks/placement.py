@@ -24,6 +24,7 @@ from harness.repro.running import CompiledWith, Compiler, Run
 from harness.run.graph_log import GraphOp
 from harness.run.observation import Observation
 from harness.run.same import first_difference
+from harness.run.tracer import Key
 
 KINDS = {
     "left outside": "An annotated op is not compiled",
@@ -32,6 +33,7 @@ KINDS = {
     "nested": "A compiled region is compiled again inside another",
     "nothing compiled": "Annotations are lost, so nothing is compiled",
 }
+Sided = tuple[int, Key, bool]  # a graph, an op that it ran, and whether that was in a region
 
 
 @rule(KINDS, rank=20, parts=[Part.TRACING, Part.COMPILER])
@@ -120,12 +122,26 @@ def _by_bits(observed: Observation) -> Iterator[Finding]:
         here, there = (ran.graph, ran.key, inside), (ran.graph, ran.key, not inside)
         # A pass may add copies and views of its own, which must not be taken for the program's.
         moved = got[here] < wanted[here] or not (ran.view or ran.key.name in ("clone", "_to_copy", "copy"))
-        if moved and got[there] > wanted[there]:
+        if moved and got[there] > wanted[there] and not _only_swapped_bits(observed, ran, wanted, got):
             if inside:
                 yield _left_outside(observed, ran)
             else:
                 graph, problem = observed.graphs[ran.graph], "is not marked, but ran in a region"
                 yield _finding("unmarked inside", ran.graph, graph, graph.ops[ran.nodes[-1]], problem, 1)
+
+
+def _only_swapped_bits(observed: Observation, ran: GraphOp, wanted: Counter[Sided], got: Counter[Sided]) -> bool:
+    """Where a write has moved, two reads of its memory can get each other's bits, each on its own side."""
+    ops = observed.graphs[ran.graph].ops
+    written = {storage for op in ops for storage in op.writes}
+    if written.isdisjoint(ops[ran.nodes[-1]].reads):
+        return False
+
+    def namesakes(counts: Counter[Sided]) -> list[bool]:
+        everything = counts.elements()
+        return sorted(inside for graph, key, inside in everything if (graph, key.name) == (ran.graph, ran.key.name))
+
+    return namesakes(wanted) == namesakes(got)
 
 
 def _finding(kind: str, number: int, graph: Graph, op: Op, problem: str, got: int, **options: bool) -> Finding:
