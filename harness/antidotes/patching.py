@@ -6,6 +6,8 @@ from contextlib import AbstractContextManager
 from typing import Any
 from unittest import mock
 
+from torch.fx import traceback
+
 Patch = AbstractContextManager[Any]
 
 
@@ -36,3 +38,10 @@ def with_python_kernels(op: Any, kernels: dict[Any, Any]) -> Iterator[None]:
             yield
     finally:
         op._dispatch_cache.clear()
+
+
+@contextlib.contextmanager
+def with_meta(**entries: Any) -> Iterator[None]:
+    """What new nodes are stamped with, changed for a while."""
+    with mock.patch.object(traceback, "current_meta", {**traceback.get_current_meta(), **entries}):
+        yield

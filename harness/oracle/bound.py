@@ -42,8 +42,9 @@ _ABSOLUTE = (
 )
 
 
-def rounds(name: str) -> bool:
-    return not name.startswith(_EXACT)
+def rounds(name: str, kwargs: dict[str, Any]) -> bool:
+    scales_its_operand = bool(kwargs.get("decimals"))
+    return scales_its_operand or not name.startswith(_EXACT)
 
 
 def roundings(name: str, args: Any, result: torch.Tensor) -> float:
@@ -153,7 +154,7 @@ class Shadow(BodyWatchingMode, Watcher):
                 return kernel(*args, **kwargs)
         name = op_name(op)
         writes = flat_tensors(written_arguments(op, args, kwargs))
-        is_noisy = self.noise is not None and rounds(name)
+        is_noisy = self.noise is not None and rounds(name, kwargs)
         reads = flat_tensors([args, list(kwargs.values())])
         shadows = {id(tensor): self._shadow(tensor) for tensor in reads}
         device = device_of(reads)
