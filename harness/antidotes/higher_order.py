@@ -34,7 +34,7 @@ def subgraph_under_two_marks() -> Patch:
 
 
 def subgraph_rebound_global() -> Patch:
-    """A region that names a global which has been assigned to is traced again."""
+    """A region that names a global or an attribute which has been assigned to is traced again."""
     from torch._dynamo.variables import invoke_subgraph  # since torch 2.12
 
     def has_entries(original: Any, translator: Any, function: Any, *args: Any, **kwargs: Any) -> bool:

@@ -110,8 +110,7 @@ class TestOneCampaign:
         assert new["count"] > 1
 
     def test_each_program_is_counted_under_its_entry_point(self, whole):
-        assert sum(whole["entries"].values()) == whole["programs"] - whole["discarded"] > 0
-        assert set(whole["entries"]) <= {"compile", "export", "make_fx", "reload"}
+        assert whole["entries"] == {"make_fx": PROGRAMS - whole["discarded"]}
 
     def test_a_killed_campaign_resumes_on_one_worker_to_the_same_result(self, whole, tmp_path):
         arguments = [*FAULTY, "--programs", PROGRAMS, "--workers", 1, "--out", tmp_path]
