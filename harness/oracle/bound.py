@@ -33,6 +33,7 @@ _EXACT = (
     *("clone", "copy", "cat", "stack", "neg", "abs", "where", "masked_fill", "relu", "maximum", "minimum", "flip"),
     *("zero", "ones", "empty", "new_", "fill", "floor", "ceil", "round", "trunc", "sign", "sgn", "gather", "roll"),
 )
+_PICKS = ("amax", "amin", "aminmax", "max", "min", "median", "nanmedian")
 # Each result of these holds a sum over its share of the first operand.
 _SUMS = ("sum", "mean", "nansum", "var_mean", "std_mean", "linalg_vector_norm", "mse_loss", "mv", "dot")
 # Kernels compute these from terms near 1, so their error is absolute, however small the result.
@@ -42,9 +43,18 @@ _ABSOLUTE = (
 )
 
 
-def rounds(name: str, kwargs: dict[str, Any]) -> bool:
+def rounds(name: str, args: Any, kwargs: dict[str, Any]) -> bool:
     scales_its_operand = bool(kwargs.get("decimals"))
-    return scales_its_operand or not name.startswith(_EXACT)
+    return scales_its_operand or not (name.startswith(_EXACT) or _picks_an_element(name, args))
+
+
+def _picks_an_element(name: str, args: Any) -> bool:
+    """The backward finds that element again by its value, so any noise on it would make the gradient NaN."""
+    if name in ("scatter_reduce", "index_reduce"):
+        return args[4] in ("amax", "amin")
+    if name == "linalg_vector_norm":
+        return len(args) > 1 and abs(args[1]) == torch.inf and not args[0].is_complex()
+    return name in _PICKS
 
 
 def roundings(name: str, args: Any, result: torch.Tensor) -> float:
@@ -154,7 +164,7 @@ class Shadow(BodyWatchingMode, Watcher):
                 return kernel(*args, **kwargs)
         name = op_name(op)
         writes = flat_tensors(written_arguments(op, args, kwargs))
-        is_noisy = self.noise is not None and rounds(name, kwargs)
+        is_noisy = self.noise is not None and rounds(name, args, kwargs)
         reads = flat_tensors([args, list(kwargs.values())])
         shadows = {id(tensor): self._shadow(tensor) for tensor in reads}
         device = device_of(reads)

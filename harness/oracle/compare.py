@@ -14,7 +14,7 @@ from harness.oracle import shaken
 from harness.oracle.bound import SLACK, Bound
 from harness.oracle.draws import depending_on_draws
 from harness.oracle.first_wrong import traits_of_first_not_finite
-from harness.oracle.numbers import Difference, difference
+from harness.oracle.numbers import Difference, anything_would_pass, difference
 from harness.oracle.zeros import other_sign_of_zero, with_defined_signs
 from harness.repro.probes import assert_close, assert_same, assert_same_afterwards, assert_same_structure
 from harness.run.calls import Leaves, Result
@@ -145,6 +145,8 @@ def _compare_one(
             found = difference(name, expected, got, bound)
             if found and bound.diverged and found.index is not None:
                 return Skipped(check, f"not applied at depth {depth}, because rounding decides a shape or a branch.")
+            if not found and anything_would_pass(name, got, bound):
+                return Skipped(check, f"not applied to {name}, because rounding decides whether it is finite.")
     if not found and (zero := other_sign_of_zero(expected, got)):
         defined = bit_for_bit or (call == 0 and name in with_defined_signs(observed.logged[0]))
         found = zero if defined else None

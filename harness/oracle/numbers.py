@@ -45,6 +45,13 @@ def difference(name: str, expected: Any, got: Any, bound: Bound | None) -> Diffe
     return found
 
 
+def anything_would_pass(name: str, got: Any, bound: Bound) -> bool:
+    """For a result in which `difference` found none: whether that is because most elements have no bound."""
+    if name not in bound.spread or within_rounding(bound.eager[name], got):
+        return False
+    return float(bound.spread[name].isinf().float().mean()) > 0.5
+
+
 def _bias(name: str, got: Any, actual: torch.Tensor, bound: Bound) -> Difference | None:
     """Errors that each lie within the bound, but all on one side. Rounding's would mostly cancel."""
     if actual.numel() < LEAST_FOR_BIAS or not got.is_floating_point():

@@ -40,7 +40,7 @@ class Shaken(BodyWatchingMode, Watcher):
 
     def run(self, op: Any, args: Any, kwargs: Any) -> Any:
         returned, name = finished(op, op(*args, **kwargs)), op_name(op)
-        if is_view(op) or is_random(op) or written_arguments(op, args, kwargs) or not rounds(name, kwargs):
+        if is_view(op) or is_random(op) or written_arguments(op, args, kwargs) or not rounds(name, args, kwargs):
             return returned
         reads = flat_tensors([args, list(kwargs.values())])
         for tensor in flat_tensors(returned):

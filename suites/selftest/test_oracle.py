@@ -2,7 +2,9 @@
 
 import pytest
 import torch
+from torch.fx.traceback import annotate
 
+import harness
 from harness.oracle.bound import Bound
 from harness.oracle.numbers import difference
 from harness.run.calls import Watcher
@@ -81,3 +83,38 @@ def test_a_bias_within_every_elements_bound_is_caught(x):
 
 def test_a_constant_that_is_rounded_otherwise_is_no_bias(x):
     assert verdict(lambda t: (t * 20 / 3).exp(), lambda t: (t * (20 / 3)).exp(), x) is None
+
+
+PICKS = {
+    "amax": lambda t: t.amax(0),
+    "amin": lambda t: t.amin(0),
+    "aminmax": lambda t: sum(t.aminmax(dim=0)),
+    "max": torch.max,
+    "min": torch.min,
+    "median": torch.median,
+    "nanmedian": torch.nanmedian,
+    "infinity norm": lambda t: torch.linalg.vector_norm(t, torch.inf, 0),
+    "scatter_reduce": lambda t: t[:1].scatter_reduce(0, torch.zeros(15, 64, dtype=torch.long), t[1:], "amax"),
+    "index_reduce": lambda t: t[:1].index_reduce(0, torch.zeros(15, dtype=torch.long), t[1:], "amin"),
+}
+
+
+@pytest.mark.parametrize("name", PICKS)
+def test_a_gradient_that_finds_the_picked_element_by_its_value_is_judged(x, name):
+    def gradient(t):
+        t = t.detach().requires_grad_()
+        return torch.autograd.grad(PICKS[name](t.sin()).sum(), t)[0]
+
+    assert verdict(gradient, lambda t: gradient(t.double()).float(), x) is None
+    assert verdict(gradient, lambda t: gradient(t) * 1.01, x).kind == "number"
+
+
+def root_of_a_rounding_error(x):
+    with annotate({"compile_with_inductor": 0}):
+        return (x * 7 / 7 - x).sqrt()
+
+
+def test_a_result_with_no_bound_is_not_called_judged(x):
+    report = harness.check(root_of_a_rounding_error, x.bfloat16())
+    assert not report.findings and "rounding decides whether it is finite" in str(report), report
+    assert report.verdict.coverage["values"]["judged"] == 0
