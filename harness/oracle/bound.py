@@ -12,12 +12,21 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
+from torch.utils._pytree import tree_map_only
 
 from harness.repro.probes import bias_of
 from harness.repro.trees import flat_tensors
 from harness.run.calls import Leaves, Watcher
 from harness.run.compat.collectives import finished
-from harness.run.compat.ops import composite_kernel, is_random, is_sampler, is_view, op_name, written_arguments
+from harness.run.compat.ops import (
+    composite_kernel,
+    is_a_custom_effect,
+    is_random,
+    is_sampler,
+    is_view,
+    op_name,
+    written_arguments,
+)
 from harness.run.compat.tensors import holds_values
 from harness.run.devices import device_of, precision_of_operands, random_state, rewound_to
 from harness.run.tracer import BodyWatchingMode
@@ -32,6 +41,7 @@ _POOL = 262_139  # numbers of noise; a prime, so that no row of a tensor repeats
 _EXACT = (
     *("clone", "copy", "cat", "stack", "neg", "abs", "where", "masked_fill", "relu", "maximum", "minimum", "flip"),
     *("zero", "ones", "empty", "new_", "fill", "floor", "ceil", "round", "trunc", "sign", "sgn", "gather", "roll"),
+    "index_select",
 )
 _PICKS = ("amax", "amin", "aminmax", "max", "min", "median", "nanmedian")
 # Each result of these holds a sum over its share of the first operand.
@@ -162,6 +172,9 @@ class Shadow(BodyWatchingMode, Watcher):
         if torch.is_inference_mode_enabled() and (kernel := composite_kernel(op)):
             with self:  # or all its roundings would count as one
                 return kernel(*args, **kwargs)
+        if is_a_custom_effect(op):  # it may run only once, so the errors reach it in its own operands
+            args, kwargs = tree_map_only(torch.Tensor, lambda each: self._shadow(each).to(each.dtype), (args, kwargs))
+            return op(*args, **kwargs)
         name = op_name(op)
         writes = flat_tensors(written_arguments(op, args, kwargs))
         is_noisy = self.noise is not None and rounds(name, args, kwargs)

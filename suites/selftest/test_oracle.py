@@ -107,6 +107,30 @@ def test_a_gradient_that_finds_the_picked_element_by_its_value_is_judged(x, name
 
     assert verdict(gradient, lambda t: gradient(t.double()).float(), x) is None
     assert verdict(gradient, lambda t: gradient(t) * 1.01, x).kind == "number"
+    assert verdict(gradient, lambda t: gradient(t).index_fill(0, torch.tensor(15), 2), x).kind == "number"
+
+
+NOTES = []
+
+
+@torch.library.custom_op("test_oracle::note", mutates_args=())
+def note(t: torch.Tensor) -> None:
+    NOTES.append(t.sum())
+
+
+note.register_effect(torch._library.effects.EffectType.ORDERED)
+
+
+def test_what_an_op_with_an_effect_leaves_behind_is_judged(x):
+    def noted(t, times=1, dtype=torch.float32):
+        NOTES.clear()
+        for _ in range(times):
+            note((t.to(dtype) * 1000).sin().float())
+        return sum(NOTES, torch.zeros(()))
+
+    assert verdict(noted, lambda t: noted(t, dtype=torch.float64), x) is None
+    assert verdict(noted, lambda t: noted(t, times=0), x).kind == "number"
+    assert verdict(noted, lambda t: noted(t, times=2), x).kind == "number"
 
 
 def root_of_a_rounding_error(x):

@@ -7,6 +7,7 @@ from typing import Any
 from unittest import mock
 
 import torch
+from torch._higher_order_ops.effects import has_effects
 from torch._ops import HigherOrderOperator, OpOverload
 from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -67,6 +68,11 @@ def effect_of(node: torch.fx.Node) -> str:
     if _written_parameters(node.target):
         return "write"
     return "other" if node.is_impure() else ""
+
+
+@functools.cache
+def is_a_custom_effect(op: Any) -> bool:
+    return isinstance(op, OpOverload) and op.namespace != "aten" and has_effects(op)
 
 
 def runs_its_bodies(op: Any) -> bool:
