@@ -3,6 +3,7 @@
 import torch
 
 SETTINGS = {"partitioner": "min_cut", "config": {"torch._functorch.config.activation_memory_budget": 0.0}}
+NEEDS_TORCH = ("2.15", "a backward that gets past `recompute_from_written_input` here")
 
 
 def fn(x, weight, total, step):

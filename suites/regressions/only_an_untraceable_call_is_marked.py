@@ -10,7 +10,8 @@ LAYER = torch.nn.GRU(2, 2)
 
 def fn(x):
     with annotate(MARK):
-        return LAYER(x)[0]
+        y = LAYER(x)[0]
+    return y.sin()
 
 
 def make_inputs():

@@ -8,6 +8,7 @@ import harness
 from harness.oracle.bound import Bound
 from harness.oracle.numbers import difference
 from harness.run.calls import Watcher
+from suites.support import needs_torch
 
 
 def verdict(fn, other, *inputs):
@@ -101,6 +102,9 @@ PICKS = {
 
 @pytest.mark.parametrize("name", PICKS)
 def test_a_gradient_that_finds_the_picked_element_by_its_value_is_judged(x, name):
+    if name == "aminmax":
+        needs_torch("2.12", "its derivative")
+
     def gradient(t):
         t = t.detach().requires_grad_()
         return torch.autograd.grad(PICKS[name](t.sin()).sum(), t)[0]

@@ -5,6 +5,7 @@ from torch.fx.traceback import annotate
 
 MARK = {"compile_with_inductor": 0}
 DEPTH = "inductor"
+NEEDS_TORCH = ("2.14", "the removal of a division by the number 1")
 
 
 def fn(x):
