@@ -4,7 +4,7 @@ import torch
 from torch.fx.traceback import annotate
 
 MARK = {"compile_with_inductor": 0}
-NEEDS_TORCH = ("2.15", "a graph break at the call of an RNN")
+NEEDS_TORCH = ("2.16", "a graph break inside a mark")
 LAYER = torch.nn.GRU(2, 2)
 
 
