@@ -130,7 +130,7 @@ class _Judge:
             lifted = (op.key.results for op in self.logged.eager.ops if op.key.name == "lift_fresh_copy")
             if self.observed.graph_breaks or ran.key.results in lifted:
                 return True
-        if ran.key.name == "clone" and not origin.twins and self._parts_two_results_of_a_body(ran):
+        if ran.key.name == "clone" and not origin.twins and self._gives_a_result_of_a_body_its_own_memory(ran):
             return True
         if not origin.twins and self._returns_a_view_of_an_input():
             # That output's gradient passes the graph by, so the view's backward gets other values than in eager.
@@ -142,13 +142,13 @@ class _Judge:
         of_a_backward = made_by_tracing or all(op.backward for op in origin.twins + origin.others)
         return of_a_backward and self.pairing.gives_zeros(ran)
 
-    def _parts_two_results_of_a_body(self, clone: GraphOp) -> bool:
-        """They may not share memory, so where two operands have one gradient, torch copies it."""
+    def _gives_a_result_of_a_body_its_own_memory(self, clone: GraphOp) -> bool:
+        """Torch copies a gradient that a body's backward only hands on, or that two operands have."""
         ops = self.observed.graphs[clone.graph].ops
         node = ops[clone.nodes[-1]]
         returned = [index for op in ops if op.kind == "output" and op.body == node.body for index in op.inputs]
-        is_given_twice = set(returned) >= {node.index, *node.inputs}
-        return clone.in_a_backward and bool(node.body) and is_given_twice
+        would_be_shared = all(index in returned or ops[index].kind == "input" for index in node.inputs)
+        return clone.in_a_backward and bool(node.body) and node.index in returned and would_be_shared
 
     def _may_be_of_a_checkpoint(self, ran: GraphOp, origin: Origin) -> bool:
         is_spare = len(self.pairing.traced_twins(ran)) > len(origin.twins)
