@@ -11,16 +11,19 @@ CASES = sorted(REGRESSIONS.glob("*.py"))
 KNOWN = {each.case: each for each in known.everything(ROOT)}
 
 
-def _depth(entry):
-    """A known finding that shows without Inductor is checked without it."""
-    return "partition" if entry and entry.stage in ("trace", "autograd", "pass") else "inductor"
+def _depth(path, nightly):
+    """A known finding that shows without Inductor is checked without it. So is a case that says so, except nightly."""
+    if entry := KNOWN.get(path.name):
+        return "partition" if entry.stage in ("trace", "autograd", "pass") else "inductor"
+    return "inductor" if nightly else written(path, "DEPTH") or "inductor"
 
 
 @pytest.mark.parametrize("path", CASES, ids=lambda path: path.stem)
-def test_regression(path, flags, tally):
+def test_regression(path, flags, tally, request):
     skip_if_it_cannot_run_here(path)
     entry = KNOWN.get(path.name)
-    report = harness.check_case(path, **{"depth": _depth(entry), **flags.given()}).raise_for_findings()
+    depth = _depth(path, request.config.getoption("nightly"))
+    report = harness.check_case(path, **{"depth": depth, **flags.given()}).raise_for_findings()
     found = [each for each in report.findings if entry and each.known == entry.name]
     if entry and entry.affects(report.verdict.torch_version) and not flags.given():
         assert found, f"{entry.name} no longer shows. If torch has fixed it, take this version off its list."

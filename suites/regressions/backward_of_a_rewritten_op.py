@@ -12,3 +12,6 @@ def fn(x, y, z):
 
 def make_inputs():
     return [(torch.rand(4) + 1).requires_grad_() for _ in range(3)]
+
+
+DEPTH = "partition"

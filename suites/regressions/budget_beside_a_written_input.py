@@ -15,3 +15,6 @@ def fn(x, weight, total, step):
 def make_inputs():
     x, weight, total, step = torch.randn(4, 4, 4).unbind()
     return x.clone(), weight.clone().requires_grad_(), total.clone(), step.clone().requires_grad_()
+
+
+DEPTH = "partition"

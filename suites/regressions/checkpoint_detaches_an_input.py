@@ -67,3 +67,6 @@ def make_inputs():
         torch.randn(1025, 4).abs().neg().sub(1).requires_grad_(),
         torch.randn(3, 17).abs().neg().sub(1).requires_grad_(),
     )
+
+
+DEPTH = "partition"

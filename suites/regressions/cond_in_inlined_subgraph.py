@@ -17,3 +17,6 @@ def fn(x):
 
 def make_inputs():
     return (torch.randn(4, 4),)
+
+
+DEPTH = "partition"

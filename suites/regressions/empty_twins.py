@@ -14,3 +14,6 @@ def fn(x):
 
 def make_inputs():
     return (torch.randn(4, 4).requires_grad_(),)
+
+
+DEPTH = "partition"

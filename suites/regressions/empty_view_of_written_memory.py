@@ -16,3 +16,6 @@ def fn(x, nothing):
 
 def make_inputs():
     return torch.randn(4, 2, 6, requires_grad=True), torch.randn(0, 2, 6, requires_grad=True)
+
+
+DEPTH = "partition"

@@ -14,3 +14,6 @@ def fn(x):
 
 def make_inputs():
     return (torch.randn(3, 3, requires_grad=True),)
+
+
+DEPTH = "partition"

@@ -14,3 +14,6 @@ def fn(x):
 
 def make_inputs():
     return (torch.randn(3, 4, 6).mT,)
+
+
+DEPTH = "partition"

@@ -18,3 +18,6 @@ def fn(x, y):
 
 def make_inputs():
     return [torch.randn(4, 4, requires_grad=True) for _ in range(2)]
+
+
+DEPTH = "partition"

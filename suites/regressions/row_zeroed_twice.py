@@ -18,3 +18,6 @@ def fn(x):
 
 def make_inputs():
     return (torch.randn(4, 4, requires_grad=True),)
+
+
+DEPTH = "partition"

@@ -19,3 +19,6 @@ def fn(x, shift):
 
 def make_inputs():
     return torch.randn(4, 4, requires_grad=True), torch.randn(4, 4, requires_grad=True)
+
+
+DEPTH = "partition"

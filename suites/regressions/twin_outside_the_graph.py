@@ -19,3 +19,6 @@ def fn(x):
 
 def make_inputs():
     return (torch.randn(4, 4),)
+
+
+DEPTH = "partition"

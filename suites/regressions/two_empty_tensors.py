@@ -15,3 +15,6 @@ def fn(x, weight):
 
 def make_inputs():
     return torch.randn(4, 4, requires_grad=True), torch.randn(4, 4, requires_grad=True)
+
+
+DEPTH = "partition"

@@ -14,3 +14,6 @@ def fn(x, y):
 
 def make_inputs():
     return torch.randn(2, 4, 4)[1], torch.randn(4, 4)
+
+
+DEPTH = "partition"

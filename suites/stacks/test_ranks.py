@@ -24,7 +24,14 @@ def check(case, name=None, depth="partition", **options):
     return harness.check_case(case, compiler=name and f"suites.stacks.passes:{name}", depth=depth, **options)
 
 
-@pytest.mark.parametrize(("entry", "depth"), [("compile", "inductor"), ("make_fx", "partition")])
+@pytest.mark.parametrize(
+    ("entry", "depth"),
+    [
+        ("compile", "partition"),
+        ("make_fx", "partition"),
+        pytest.param("compile", "inductor", marks=pytest.mark.nightly),
+    ],
+)
 def test_every_rank_is_judged(entry, depth):
     report = check(PARALLEL, entry=entry, depth=depth).raise_for_findings().expect(compiled="all_reduce")
     assert report.coverage["gradients"] == {"judged": 10, "total": 10}
