@@ -6,7 +6,6 @@ from typing import Any
 from unittest import mock
 
 import torch
-import torch.utils.checkpoint
 from torch._dynamo.variables import higher_order_ops
 from torch._functorch._aot_autograd import utils as aot_utils
 from torch._functorch._aot_autograd.logging_utils import setup_stacktrace_preservation_hooks
