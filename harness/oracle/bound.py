@@ -60,7 +60,7 @@ def rounds(name: str, args: Any, kwargs: dict[str, Any]) -> bool:
 
 def _picks_an_element(name: str, args: Any) -> bool:
     """The backward finds that element again by its value, so any noise on it would make the gradient NaN."""
-    if name in ("scatter_reduce", "index_reduce"):
+    if name.startswith(("scatter_reduce", "index_reduce")):
         return args[4] in ("amax", "amin")
     if name == "linalg_vector_norm":
         return len(args) > 1 and abs(args[1]) == torch.inf and not args[0].is_complex()

@@ -130,7 +130,7 @@ def _compare_one(
 ) -> Finding | Skipped | None:
     got = result.value(name)
     bit_for_bit = depth == Depth.PARTITION and observed.exact and observed.repeats_exactly
-    found = None
+    found = not_judged = None
     if not identical(expected, got):
         if _is_from_one_output(observed, call, name) and _is_nothing(expected) and _is_nothing(got):
             return None  # a compiled backward is given zeros for the outputs that eager's would not visit
@@ -146,12 +146,12 @@ def _compare_one(
             if found and bound.diverged and found.index is not None:
                 return Skipped(check, f"not applied at depth {depth}, because rounding decides a shape or a branch.")
             if not found and anything_would_pass(name, got, bound):
-                return Skipped(check, f"not applied to {name}, because rounding decides whether it is finite.")
+                not_judged = Skipped(check, f"not applied to {name}, because rounding decides whether it is finite.")
     if not found and (zero := other_sign_of_zero(expected, got)):
         defined = bit_for_bit or (call == 0 and name in with_defined_signs(observed.logged[0]))
         found = zero if defined else None
     if not found:
-        return None
+        return not_judged
     finding = _finding(check, depth, call, name, found, result)
     if (found.kind, depth, call) == ("not finite", Depth.TRACE, 0):
         finding.traits += traits_of_first_not_finite(observed.logged[0], got)

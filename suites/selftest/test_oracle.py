@@ -97,6 +97,8 @@ PICKS = {
     "infinity norm": lambda t: torch.linalg.vector_norm(t, torch.inf, 0),
     "scatter_reduce": lambda t: t[:1].scatter_reduce(0, torch.zeros(15, 64, dtype=torch.long), t[1:], "amax"),
     "index_reduce": lambda t: t[:1].index_reduce(0, torch.zeros(15, dtype=torch.long), t[1:], "amin"),
+    "scatter_reduce_": lambda t: t[:1].clone().scatter_reduce_(0, torch.zeros(15, 64).long(), t[1:], "amax"),
+    "index_reduce_": lambda t: t[:1].clone().index_reduce_(0, torch.zeros(15).long(), t[1:], "amin"),
 }
 
 
@@ -146,3 +148,20 @@ def test_a_result_with_no_bound_is_not_called_judged(x):
     report = harness.check(root_of_a_rounding_error, x.bfloat16())
     assert not report.findings and "rounding decides whether it is finite" in str(report), report
     assert report.verdict.coverage["values"]["judged"] == 0
+
+
+def test_the_sign_of_zero_is_judged_in_a_result_with_no_bound(x):
+    def fn(x):
+        return torch.cat([root_of_a_rounding_error(x), -(x[:1].abs() * 0)])
+
+    def rewrite(gm, example_inputs):
+        aten = torch.ops.aten
+        for node in gm.graph.find_nodes(op="call_function", target=aten.neg.default):
+            node.target, node.args = aten.rsub.Scalar, (node.args[0], 0.0)
+        for node in gm.graph.find_nodes(op="call_function", target=aten.div.Tensor):
+            node.target, node.args = aten.mul.Tensor, (node.args[0], 1 / node.args[1])
+        gm.recompile()
+        return gm
+
+    report = harness.check(fn, x, compiler=harness.pipeline(rewrite, compiler=None, exact=False))
+    assert [each.kind for each in report.findings] == ["sign of zero"], report
