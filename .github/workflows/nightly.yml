@@ -38,6 +38,15 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
       - run: ./run suite
+  newest-torch: # some regression cases run only there
+    runs-on: ubuntu-latest
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: ./run python tools/matrix.py 2.16.0
   sweeps:
     runs-on: ubuntu-latest
     timeout-minutes: 180
