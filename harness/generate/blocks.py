@@ -56,7 +56,8 @@ class Blocks(Structure):
 
         def kernels(inner: Place) -> None:
             for op in (self.draw.pick(_KERNELS) for _ in range(self.draw.integer(3, 6))):
-                first = self.inputs.new(inner, self.inputs.awkward_shape(op.shape), self.inputs.dtype)
+                shape = self.inputs.awkward_shape(op.shape, long=op.sums)
+                first = self.inputs.new(inner, shape, self.inputs.dtype)
                 self.outputs += [each.value.name for each in self.apply(inner, op, first)]
 
         self.mark(place, must_compile=True, fill=kernels)

@@ -9,7 +9,8 @@ from harness.generate.swarm import Swarm
 from harness.program.model import Input, Shape, Statement, Value
 
 _BOUNDS = {"positive": 4, "negative": 5, "large": 36, "tiny": 4, "equal rows": 4}
-_AWKWARD = ((2049, 2), (2, 2049), (4099,), (1025, 4), (257, 17), (17, 257), (33, 9), (9, 33), (5, 17), (3, 9, 17))
+_LONG = ((2049, 2), (2, 2049), (4099,), (1025, 4), (257, 17), (17, 257))
+_AWKWARD = (*_LONG, (33, 9), (9, 33), (5, 17), (3, 9, 17))
 
 
 @dataclass
@@ -67,9 +68,11 @@ class Inputs:
             shape = ("n", *shape[1:])
         return shape if rule.fits(shape) else (4,) * rank
 
-    def awkward_shape(self, rule: shapes.Rule) -> Shape:
+    def awkward_shape(self, rule: shapes.Rule, long: bool = False) -> Shape:
         """Just past a vector's width, or long enough for an error to add up and for threads to share."""
         fitting = [shape for shape in _AWKWARD if rule.fits(shape)]
+        if long:
+            fitting = [shape for shape in fitting if shape in _LONG] or fitting
         return self.draw.pick(fitting) if fitting else self.shape(rule)
 
     def new(self, place: Place, shape: Shape, dtype: str, to_write: bool = False) -> Known:
