@@ -227,3 +227,15 @@ def interpolation_of_infinity() -> Iterator[None]:
                 for_shapes = {key: kernel for key, kernel in op.py_kernels.items() if key.name == "Meta"}
                 stack.enter_context(with_python_kernels(op, for_shapes))
         yield
+
+
+def maximum_not_found_again() -> Patch:
+    """Tensors in half precision are compared by eager's kernel, which reads them as they are stored."""
+    op = torch.ops.aten.eq.Tensor
+    generate, call_the_kernel = lowering.lowerings[op], lowering.fallback_handler(op, add_to_fallback_set=False)
+
+    def lower(*operands: Any) -> Any:
+        in_half = all(each.get_dtype() in (torch.bfloat16, torch.float16) for each in operands if hasattr(each, "data"))
+        return (call_the_kernel if in_half else generate)(*operands)
+
+    return mock.patch.dict(lowering.lowerings, {op: lower})

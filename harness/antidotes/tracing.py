@@ -190,3 +190,15 @@ def repeated_output_marked_sum() -> Patch:
         traceback.set_stack_trace([traceback.GRADIENT_ACC_SPECIAL_STACK])
 
     return around(graph_capture_wrappers, "setup_stacktrace_preservation_hooks", set_up)
+
+
+def export_returns_a_transpose() -> Patch:
+    """A transpose of an input is a value of the graph, which Dynamo cannot fetch from that input afterwards."""
+
+    def get(original: Any, tensor: Any, translator: Any, name: str) -> Any:
+        result = original(tensor, translator, name)
+        if name in ("T", "mT", "H", "mH"):
+            result.source = None
+        return result
+
+    return around(torch._dynamo.variables.TensorVariable, "var_getattr", get)

@@ -100,14 +100,14 @@ class _Judge:
             )
         if allowed is None:
             return
+        has_none_of_its_own = marks == self._carried(ran, slice(-1))
+        if has_none_of_its_own and not origin.twins and ran.key.name == "add" and any(op.backward for op in candidates):
+            return  # a sum of gradients inside a formula that tracing has put in an op's place
         if len(ran.nodes) > 1 and (outer := list(self._judge_higher_order_op(ran, candidates))):
             yield from outer
             return
         if not marks and self._is_a_replayed_output(ran, origin):
             return
-        has_none_of_its_own = marks == self._carried(ran, slice(-1))
-        if has_none_of_its_own and not origin.twins and ran.key.name == "add" and any(op.backward for op in candidates):
-            return  # a sum of gradients inside a formula that tracing has put in an op's place
         if not marks:
             self.unlinked += [op for op in origin.twins if op.unlinked and COMPILE_KEY in op.either[-1]]
         if marks not in allowed:
@@ -138,9 +138,10 @@ class _Judge:
             if any(op.marks == self._carried(ran) for op in namesakes):
                 return True
         # A traced backward computes with zeros where eager's has no gradient, and computes nothing.
+        # Where those zeros meet an infinity they give NaN.
         made_by_tracing = ran.in_a_backward and not origin.twins
         of_a_backward = made_by_tracing or all(op.backward for op in origin.twins + origin.others)
-        return of_a_backward and self.pairing.gives_zeros(ran)
+        return of_a_backward and all(map(self.pairing.near.is_zero_or_nan, ran.key.results))
 
     def _gives_a_result_of_a_body_its_own_memory(self, clone: GraphOp) -> bool:
         """Torch copies a gradient that a body's backward only hands on, or that two operands have."""
@@ -193,7 +194,7 @@ class _Judge:
         allowed = [op.outer_marks or {} for op in candidates]
         if self.observed.graphs[ran.graph].ops[ran.nodes[0]].target != "invoke_subgraph":
             # A nested compile region round it may have been inlined, and then the marks in there are its own.
-            allowed += [op.marks for op in candidates if op.marks]
+            allowed += [op.inlined_marks for op in candidates if op.inlined_marks]
         if not any(marks.items() >= each.items() for each in allowed):
             yield self._finding("wrong", candidates[0], ran, marks, rewritten=True, of_the_outermost=True)
 

@@ -20,6 +20,7 @@ class Trait(Word):
     # What it does in eager.
     USES = "uses {}"
     TRAINING = "training"
+    OPERAND_NEEDS_A_GRADIENT = "an operand needs a gradient"
     HAS_STATE = "has state"
     HAS_TWINS = "has twins"
     TENSOR_CONSTANT = "tensor constant"

@@ -11,7 +11,7 @@ from harness.core.names import Depth, Manner
 from harness.core.recipe import Probe, reference_to
 from harness.core.traits import Trait
 from harness.oracle import shaken
-from harness.oracle.bound import SLACK, Bound
+from harness.oracle.bound import SLACK, Bound, as_float64
 from harness.oracle.draws import depending_on_draws
 from harness.oracle.first_wrong import traits_of_first_not_finite
 from harness.oracle.numbers import Difference, anything_would_pass, difference
@@ -182,8 +182,8 @@ def _finding(check: str, depth: Depth, call: int, name: str, found: Difference, 
     if finding.probe and found.close:
         finding.probe.instead[reference_to(assert_close)] = reference_to(found.close)
     got = result.value(name)
-    if found.expected == "None" and isinstance(got, torch.Tensor) and not got.any():
-        finding.traits.append(Trait.ZEROS_FOR_NONE)
+    if found.expected == "None" and isinstance(got, torch.Tensor) and not as_float64(got).nan_to_num(0).any():
+        finding.traits.append(Trait.ZEROS_FOR_NONE)  # or the NaN that zeros make of an infinity
     return finding
 
 

@@ -50,6 +50,12 @@ class Nearness:
             bits in self._traced and not self._traced[bits].dtype.is_complex and not _numbers(self._traced[bits]).any()
         )
 
+    def is_zero_or_nan(self, bits: int) -> bool:
+        sample = self._traced.get(bits)
+        if sample is None or sample.dtype.is_complex:
+            return False
+        return not torch.frombuffer(bytearray(sample.data), dtype=sample.dtype).double().nan_to_num(0).any()
+
     def _search(self, sample: Sample) -> list[int]:
         form = sample.shape, sample.dtype
         candidates = self._by_form[form]

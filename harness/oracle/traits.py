@@ -45,6 +45,7 @@ def _of_the_eager_run(observed: Observation) -> Iterator[str]:
             Trait.LONGER_SIZE: any(call.trial.grow for call in observed.eager),
             Trait.TENSOR_CONSTANT: "lift_fresh" in names,
             Trait.TRAINING: first.differentiable,
+            Trait.OPERAND_NEEDS_A_GRADIENT: log.needs_a_gradient,
             Trait.HAS_STATE: observed.has_state,
             Trait.HAS_TWINS: len(keys) < len(keys_with_marks),
             Trait.MARKED_NO_OP: any(not op.view and op.key.results[0] in op.key.inputs for op in marked),

@@ -44,6 +44,7 @@ class EagerOp:
     module: str
     index: int
     outer_marks: Marks | None = None  # those round the outermost higher-order op that it runs in
+    inlined_marks: Marks | None = None  # the same, once nested compile regions are inlined
     either: list[Marks] = field(default_factory=list)  # the answers allowed where `marks` is None, if they are known
     unlinked: bool = False  # of the backward of a write, which torch does not trace back to that write
     random: bool = False
@@ -75,6 +76,7 @@ class EagerLog(Watcher):
         self.uses: set[str] = set()  # features of torch that no single op shows
         self.writes_outside = False  # to a tensor that was there before the call
         self.writes_a_gradient_outside = False  # such a tensor may now hold a value that needs one
+        self.needs_a_gradient = False  # some operand does, though perhaps no result
         self.reads_a_number = False
         self.read_by_python: list[tuple[int, EagerOp]] = []  # ops whose results became numbers, and when
         self.tracer = Tracer(self._log, self._log_number)
@@ -190,6 +192,7 @@ class EagerLog(Watcher):
             self.uses.add("a draw in a checkpoint")
         if not self._in_backward:
             self._own_autograd_nodes(op)
+            self.needs_a_gradient = self.needs_a_gradient or any(each.requires_grad for each in executed.reads)
             self.has_writes |= bool(executed.writes)
             self.writes_outside |= len(self._writers_of(executed.writes)) < len(executed.writes)
             if self.writes_outside and executed.writes and torch.is_grad_enabled():
@@ -242,7 +245,7 @@ class EagerLog(Watcher):
             return
         op.origin = self._node.name().rpartition("::")[2]
         owner, own = self._owners.get(autograd_number(self._node)), op.marks or {}
-        op.marks = op.outer_marks = None
+        op.marks = op.outer_marks = op.inlined_marks = None
         if op.origin.startswith(_OF_A_WRITTEN_VIEW) and not _is_a_plain_as_strided(owner):
             op.unlinked = True
             op.either = [{}, *(each.marks for each in self.ops if each.on_written_memory and each.marks)]
@@ -253,7 +256,7 @@ class EagerLog(Watcher):
         if owner is None:
             return
         op.line, op.module, op.checkpointed = owner.line, owner.module, owner.checkpointed
-        op.outer_marks = owner.outer_marks
+        op.outer_marks, op.inlined_marks = owner.outer_marks, owner.inlined_marks
         op.owner = owner if owner.key.results else None  # a custom function's call is no op
         # Where a mark in a custom backward meets one of the same key round its forward, either may win.
         for marks in owner.either if owner.marks is None else [owner.marks]:
@@ -267,8 +270,9 @@ class EagerLog(Watcher):
         if request := request_of(annotations):
             self.config_names.update(name for name, _ in request.configs)
         op = EagerOp(key, marks_of(annotations), self._in_backward, view, "", self._modules[-1], len(self.ops))
-        outer = self._open.now(round_bodies_only=True)
+        outer, inlined = self._open.round_bodies(), self._open.round_bodies(inlined=["invoke_subgraph"])
         op.outer_marks = op.marks if _same_objects(outer, annotations) else marks_of(outer)
+        op.inlined_marks = op.marks if _same_objects(inlined, annotations) else marks_of(inlined)
         frame: FrameType | None = sys._getframe(3)
         while frame and frame.f_code.co_name != "call_eagerly":
             filename = frame.f_code.co_filename

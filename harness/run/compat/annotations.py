@@ -3,8 +3,9 @@
 import contextlib
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from types import FrameType
 from typing import Any
 from unittest import mock
@@ -51,7 +52,7 @@ def set_annotations(annotations: dict[str, Any]) -> None:
 @dataclass(frozen=True)
 class _Open:
     annotations: dict[str, Any]
-    in_a_body: bool  # of a higher-order op
+    bodies: frozenset[str] = frozenset()  # of the higher-order ops that it was opened in, by their modules' names
 
 
 class OpenMarks:
@@ -61,14 +62,14 @@ class OpenMarks:
         self._thread = threading.get_ident()
         self.opened: set[Any] = set()  # every key
         # Marks that are open already are the caller's, unless another thread could have opened them.
-        self._open = [] if other_threads_run_users_code() else [_Open(current_annotations(), False)]
+        self._open = [] if other_threads_run_users_code() else [_Open(current_annotations())]
 
-    def now(self, round_bodies_only: bool = False) -> dict[str, Any]:
-        merged: dict[str, Any] = {}
-        for each in self._open:
-            if not (round_bodies_only and each.in_a_body):
-                merged.update(each.annotations)
-        return merged
+    def now(self) -> dict[str, Any]:
+        return _merged(self._open)
+
+    def round_bodies(self, inlined: Collection[str] = ()) -> dict[str, Any]:
+        """Without those that were opened in a higher-order op, unless that op is of an inlined kind."""
+        return _merged(each for each in self._open if each.bodies.issubset(inlined))
 
     @contextlib.contextmanager
     def following(self) -> Iterator[None]:
@@ -80,7 +81,7 @@ class OpenMarks:
             if threading.get_ident() != self._thread:
                 yield from theirs(annotation_dict)
                 return
-            entry = _Open(dict(annotation_dict), _in_a_body(sys._getframe()))
+            entry = _Open(dict(annotation_dict), _bodies_round(sys._getframe()))
             self._open.append(entry)
             self.opened.update(annotation_dict)
             try:
@@ -107,8 +108,13 @@ def _stack(frame: FrameType | None) -> Iterator[FrameType]:
         frame = frame.f_back
 
 
-def _in_a_body(frame: FrameType) -> bool:
-    return any("_higher_order_ops" in each.f_code.co_filename for each in _stack(frame))
+def _bodies_round(frame: FrameType) -> frozenset[str]:
+    files = (each.f_code.co_filename for each in _stack(frame))
+    return frozenset(Path(name).stem for name in files if "_higher_order_ops" in name)
+
+
+def _merged(marks: Iterable[_Open]) -> dict[str, Any]:
+    return {key: value for each in marks for key, value in each.annotations.items()}
 
 
 def other_threads_run_users_code() -> bool:
