@@ -157,8 +157,8 @@ def marking_replayed_views(is_replayed: Callable[[Node], bool]) -> Patch:
 
 
 def backward_view_after_write() -> Patch:
-    """A replayed view with no `seq_nr` gets the annotations of the first one."""
-    return marking_replayed_views(lambda node: "seq_nr" not in node.meta)
+    """A replayed view with no `seq_nr`, or that passes for a sum, gets the annotations of the first one."""
+    return marking_replayed_views(lambda node: "seq_nr" not in node.meta or "is_gradient_acc" in node.meta)
 
 
 def scattered_gradient_unmarked() -> Patch:

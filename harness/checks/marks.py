@@ -119,6 +119,8 @@ class _Judge:
     def _may_have_no_eager_op(self, ran: GraphOp, origin: Origin) -> bool:
         if ran.key.name in BOOKKEEPING and (origin.others or self._may_be_of_a_checkpoint(ran, origin)):
             return True  # autograd makes more of these than eager shows, such as for a checkpoint's inputs
+        if ran.key.name in BOOKKEEPING and not self.pairing.near.is_telling(ran.key.results[0]):
+            return True  # any tensor of ones would be its twin
         if ran.in_a_backward and ran.key in self._recomputed and not any(op.checkpointed for op in origin.twins):
             return True  # it is of a reentrant checkpoint's own backward, and has met these twins by chance
         if ran.key.name == "clone" and self._carried(ran) in self.logged.eager.idle_dropouts:

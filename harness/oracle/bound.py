@@ -224,8 +224,8 @@ class Shadow(BodyWatchingMode, Watcher):
         if not _is_inexact(value.dtype):
             return value
         floor: float | torch.Tensor = absolute_scale(call.name, call.operands)
-        if call.name == "native_group_norm" and value is call.results[0] and value.numel():
-            floor += _cancelled_in_group_norm(call.operands, *call.results)
+        if call.name in ("native_group_norm", "native_batch_norm") and value is call.results[0] and value.numel():
+            floor += _cancelled_in_a_norm(call)
         if call.name == "cumsum" and eager.element_size() >= 4:
             value = self._with_carried_errors(value, eager.dtype, call.operands[0], dim=call.args[1])
         value = self._jitter(value, eager.dtype, floor, roundings(call.name, call.args, eager))
@@ -281,13 +281,19 @@ def absolute_scale(name: str, operands: list[torch.Tensor]) -> float:
     return float(operands[0].abs().nan_to_num_(0, 0, 0).max())  # the incoming gradient scales it
 
 
-def _cancelled_in_group_norm(
-    operands: list[torch.Tensor], result: torch.Tensor, mean: torch.Tensor, inverse_deviation: torch.Tensor
-) -> torch.Tensor:
-    """Kernels scale the input first and subtract the scaled mean, so they round terms of that size."""
-    for_each_group = (mean * inverse_deviation).abs().nan_to_num(0, 0, 0)
-    weight = float(operands[1].abs().nan_to_num(0, 0, 0).max()) if len(operands) > 1 else 1.0
-    return weight * for_each_group.repeat_interleave(result.numel() // mean.numel(), 1).view(result.shape)
+def _cancelled_in_a_norm(call: _Call) -> torch.Tensor | float:
+    """Kernels round the mean, before or after they scale it, and its error stays when the mean itself cancels."""
+    result, mean, inverse_deviation = call.results
+    if not mean.numel():
+        return 0.0  # a batch norm that goes by its running statistics
+    sizes = (mean * inverse_deviation).abs().nan_to_num(0, 0, 0)
+    if call.name == "native_group_norm":
+        sizes = sizes.repeat_interleave(result.numel() // mean.numel(), 1).view(result.shape)
+    else:
+        sizes = sizes.view(-1, *[1] * (result.dim() - 2))
+    if call.args[1] is None:  # the weight
+        return sizes
+    return sizes * float(call.operands[1].abs().nan_to_num(0, 0, 0).max())
 
 
 class Bound:

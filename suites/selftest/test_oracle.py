@@ -86,6 +86,14 @@ def test_a_constant_that_is_rounded_otherwise_is_no_bias(x):
     assert verdict(lambda t: (t * 20 / 3).exp(), lambda t: (t * (20 / 3)).exp(), x) is None
 
 
+@pytest.mark.parametrize("training", [True, False])
+def test_a_batch_norm_with_another_epsilon_is_found(x, training):
+    def norm(t, eps=1e-5):
+        return torch.nn.functional.batch_norm(t + 3, torch.zeros(64), torch.ones(64), training=training, eps=eps)
+
+    assert verdict(norm, lambda t: norm(t, eps=1e-4), x).kind == "number"
+
+
 PICKS = {
     "amax": lambda t: t.amax(0),
     "amin": lambda t: t.amin(0),
