@@ -11,12 +11,12 @@ from harness.core.names import Depth, Manner
 from harness.core.recipe import Probe, reference_to
 from harness.core.traits import Trait
 from harness.oracle import shaken
-from harness.oracle.bound import SLACK, Bound, as_float64
+from harness.oracle.bound import SLACK, Bound, as_float64, distance
 from harness.oracle.draws import depending_on_draws
 from harness.oracle.first_wrong import traits_of_first_not_finite
 from harness.oracle.numbers import Difference, anything_would_pass, difference
 from harness.oracle.zeros import other_sign_of_zero, with_defined_signs
-from harness.repro.probes import assert_close, assert_same, assert_same_afterwards, assert_same_structure
+from harness.repro.probes import assert_close, assert_same, assert_same_afterwards, assert_same_structure, bias_of
 from harness.run.calls import Leaves, Result
 from harness.run.observation import Observation
 from harness.run.same import identical
@@ -152,7 +152,7 @@ def _compare_one(
         found = zero if defined else None
     if not found:
         return not_judged
-    finding = _finding(check, depth, call, name, found, result)
+    finding = _finding(check, depth, call, name, found, result, observed.eager[call].result)
     if (found.kind, depth, call) == ("not finite", Depth.TRACE, 0):
         finding.traits += traits_of_first_not_finite(observed.logged[0], got)
     return finding
@@ -174,11 +174,13 @@ def _is_spoilt_by_unused_outputs(observed: Observation, call: int, name: str) ->
     return traced is not None and not traced.to_dense().isfinite().all()
 
 
-def _finding(check: str, depth: Depth, call: int, name: str, found: Difference, result: Result) -> Finding:
+def _finding(
+    check: str, depth: Depth, call: int, name: str, found: Difference, result: Result, eager: Result
+) -> Finding:
     message = f"{name[0].upper()}{name[1:]} {found.problem}."
     finding = Finding(check, found.kind, depth, message, found.expected, found.got)
     finding.value = WrongValue(name, call, found.index, found.allowed)
-    finding.probe = _probe(finding.value, result)
+    finding.probe = _probe(finding.value, result, _tolerance(found, name, result, eager))
     if finding.probe and found.close:
         finding.probe.instead[reference_to(assert_close)] = reference_to(found.close)
     got = result.value(name)
@@ -187,12 +189,20 @@ def _finding(check: str, depth: Depth, call: int, name: str, found: Difference, 
     return finding
 
 
-def _probe(value: WrongValue, result: Result) -> Probe | None:
+def _tolerance(found: Difference, name: str, result: Result, eager: Result) -> float:
+    """A repro compares with eager, whose own error is at most a part of what is allowed. But it must still fail."""
+    if not found.allowed or found.index is None:
+        return 0.0
+    got, expected = as_float64(result.value(name)), as_float64(eager.value(name))
+    gap = abs(bias_of(got, expected)) if found.kind == "bias" else float(distance(got, expected)[found.index])
+    return float(f"{min(found.allowed * (1 + 1 / SLACK), 0.9 * gap):.3g}")
+
+
+def _probe(value: WrongValue, result: Result, tolerance: float) -> Probe | None:
     """A repro has lists and no names, so it finds the value by its position."""
     options: dict[str, Any] = {"calls": value.call + 1} if value.call else {}
     if value.allowed and value.index is not None:
-        # A repro compares with eager, whose own error is at most this part of what is allowed.
-        options["atol"] = float(f"{value.allowed * (1 + 1 / SLACK):.3g}")
+        options["atol"] = tolerance
         got = result.value(value.name)
         options["element"] = list(value.index[: got.dim()]) if isinstance(got, torch.Tensor) else []
     if value.name in result.gradients:

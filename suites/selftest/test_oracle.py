@@ -173,3 +173,21 @@ def test_the_sign_of_zero_is_judged_in_a_result_with_no_bound(x):
 
     report = harness.check(fn, x, compiler=harness.pipeline(rewrite, compiler=None, exact=False))
     assert [each.kind for each in report.findings] == ["sign of zero"], report
+
+
+def test_a_repro_allows_less_than_an_error_that_is_just_outside_the_bound():
+    def fn(x):
+        return x + 1.0
+
+    def finding_with(error):
+        def add_more(gm, example_inputs):
+            (node,) = gm.graph.find_nodes(op="call_function", target=torch.ops.aten.add.Tensor)
+            node.update_arg(1, 1.0 + error)
+            gm.recompile()
+            return gm
+
+        compiler = harness.pipeline(add_more, compiler=None, exact=False)
+        return harness.check(fn, torch.zeros(1), compiler=compiler).findings[0]
+
+    error = 1.08 * finding_with(error=1.0).value.allowed
+    assert 0 < finding_with(error).details["atol"] < error
