@@ -1,5 +1,6 @@
 """What a repro must do in order to run a case as the harness did."""
 
+import torch
 from torch.utils._pytree import tree_leaves
 
 from harness.core.recipe import Recipe, reference_to
@@ -44,6 +45,7 @@ def recipe_of(eager: EagerRuns) -> Recipe:
         grown_seed=next((each.trial.seed for each in eager.calls if each.trial.grow), None),
         manners=[each.trial.manner for each in eager.calls],
         threads=case.threads,
+        usual_threads=torch.get_num_threads(),
         shortened=case.shortened,
         own_backward=case.state.own_backward,
         has_optimizer=case.state.has_optimizer,

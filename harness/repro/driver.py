@@ -63,6 +63,9 @@ class Driver:
         self._manner = manner_of(probe, recipe)
         self._backward = recipe.training and probe.backward and self._manner not in _GRAD_MODES
         self._backward |= recipe.own_backward
+        self._threads = recipe.threads
+        if finding.value and finding.depth == Depth.INDUCTOR and settings.device == "cpu":
+            self._threads = recipe.threads or recipe.usual_threads  # a kernel's numbers depend on how it is split
         self._asked = parameters_of(probe.function)
         self._draw_inputs = "make_inputs"
         self._lines: list[str] = []
@@ -123,11 +126,10 @@ class Driver:
             is_plain = isinstance(setting, int | str) or (isinstance(setting, float) and math.isfinite(setting))
             value = _literal(setting) if is_plain else f'SETTINGS["config"][{_literal(name)}]'
             self._contexts.append(f"{self._config_module(module)}.patch({_literal(key)}, {value})")
-        if self.recipe.threads:
-            self._lines.append(f"{self.use('torch:')}.set_num_threads({self.recipe.threads})")
-            self._contexts.append(
-                f'{self._config_module("torch._inductor")}.patch("cpp.threads", {self.recipe.threads})'
-            )
+        if self._threads:
+            self._lines.append(f"{self.use('torch:')}.set_num_threads({self._threads})")
+        if self.recipe.threads or (self._threads and "torch._inductor.config.cpp.threads" not in self.settings.config):
+            self._contexts.append(f'{self._config_module("torch._inductor")}.patch("cpp.threads", {self._threads})')
         if self.settings.device != "cpu":
             self._contexts.append(f"{self.use('torch:')}.device({_literal(self.settings.device)})")
 

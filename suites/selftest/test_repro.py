@@ -44,6 +44,12 @@ def test_the_repro_of_a_bug_in_torchs_pass(entry, tmp_path):
     assert (again.verdict.settings.entry, again.findings[0].known) == (entry, "draws_reordered")
 
 
+def test_a_repro_of_a_kernels_numbers_runs_on_as_many_threads_as_the_check():
+    report = harness.check_case(REGRESSIONS / "maximum_not_found_again.py")
+    source = repro_source(report.source, report.findings[0], report.verdict)
+    assert "torch.set_num_threads(1)" in source and 'patch("cpp.threads", 1)' in source
+
+
 def test_text_stays_text():
     report = harness.check_case(REGRESSIONS / "two_configs.py", depth="partition")
     finding = report.findings[0]
