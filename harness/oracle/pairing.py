@@ -82,9 +82,12 @@ class Pairing:
         return [each for twins in self._twins[ran] for each in twins.traced]
 
     def may_be_rewritten(self, op: EagerOp, twins: Twins) -> bool:
-        """Whether a node with another name gives this op's result, and so may be what became of it."""
-        makers = self._traced_makers.get(op.key.results[0], [])
-        return len(twins.traced) < len(twins.eager) and any(not self._twins[ran] and not ran.view for ran in makers)
+        """Whether a node with another name gives this op's result, or nearly, and so may be what became of it."""
+        if len(twins.traced) >= len(twins.eager):
+            return False
+        made_by_tracing = (ran for ran in self.ops if not self._twins[ran] and not ran.view)
+        results = (bits for ran in made_by_tracing for bits in ran.key.results)
+        return any(op.key.results[0] in self.near.eager_values(bits) for bits in results)
 
     def has_a_twin(self, op: EagerOp) -> bool:
         return op in self._paired
