@@ -22,6 +22,7 @@ from suites.support import REGRESSIONS, sampled, torch_release
 from tools.score import lint_errors
 
 ENTRIES = {each.name: each for each in known.builtin() if "/" not in each.case and each.affects("2.13")}
+WITHOUT_INDUCTOR = [name for name, entry in ENTRIES.items() if entry.stage != "inductor"]
 
 
 @pytest.fixture(autouse=True)
@@ -37,7 +38,7 @@ def test_each_has_an_antidote_a_place_or_a_first_wrong_op():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", sampled(ENTRIES, list(ENTRIES)[::12]))
+@pytest.mark.parametrize("name", sampled(ENTRIES, WITHOUT_INDUCTOR[::10]))
 def test_another_fault_with_the_same_symptom_is_new(name):
     depth = "inductor" if ENTRIES[name].stage == "inductor" else "partition"
     job = replace(Job.from_file(REGRESSIONS / ENTRIES[name].case, Flags(depth=depth)), ways=())

@@ -41,6 +41,7 @@ def test_two_environments(folder):
     assert (code, changes_in(result)) == (1, CHANGES)
 
 
+@pytest.mark.nightly
 def test_a_record_stands_for_the_old_environment(folder):
     generated = ["--seed", 0, "--programs", 2]
     saved = command("diff", "--save", "old", *NAMES, *generated, "--depth", "partition", cwd=folder)

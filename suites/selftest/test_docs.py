@@ -72,7 +72,7 @@ def test_the_op_row_works_where_it_is_pasted(project):
     assert subprocess.check_output([sys.executable, "-c", script], cwd=project, text=True) == "softmin\n"
 
 
-@pytest.mark.slow
+@pytest.mark.nightly
 def test_a_rule_and_an_entry_point_are_one_file_each(project):
     (project / "harness" / "checks" / "size.py").write_text(pasted("Add a rule"))
     (project / "harness" / "run" / "entries" / "fullgraph.py").write_text(pasted("Add an entry point"))
@@ -87,7 +87,7 @@ def test_a_rule_and_an_entry_point_are_one_file_each(project):
     assert "fullgraph=True" in Path(finding["repro"]).read_text()
 
 
-@pytest.mark.slow
+@pytest.mark.nightly
 @having("sh")
 def test_shell_examples(page, tmp_path):
     """They run in a scratch project. A line ends with `# exits 1` where it finds something."""
