@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 from unittest import mock
 
@@ -103,6 +103,16 @@ def calling_the_kernel_of(op: Any) -> Iterator[None]:
             yield
         finally:
             decomposition.fast_random_decomps.cache_clear()
+
+
+def calling_the_kernel_if(op: Any, condition: Callable[..., bool]) -> Patch:
+    """Inductor generates no code for this op where the condition holds of its arguments."""
+    generate, call_the_kernel = lowering.lowerings[op], lowering.fallback_handler(op, add_to_fallback_set=False)
+
+    def lower(*args: Any) -> Any:
+        return (call_the_kernel if condition(*args) else generate)(*args)
+
+    return mock.patch.dict(lowering.lowerings, {op: lower})
 
 
 def bernoulli_float64() -> Patch:
@@ -207,13 +217,11 @@ def pattern_drops_marks() -> Patch:
 
 def pool_indices_take_minutes() -> Patch:
     """The backward of a pool in three dimensions calls ATen's kernel past 25 windows, as that in two does."""
-    op = torch.ops.aten.avg_pool3d_backward.default
-    generate, call_the_kernel = lowering.lowerings[op], lowering.fallback_handler(op, add_to_fallback_set=False)
 
-    def lower(gradient: Any, x: Any, window: list[int], *args: Any) -> Any:
-        return (call_the_kernel if math.prod(window) > 25 else generate)(gradient, x, window, *args)
+    def is_large(gradient: Any, x: Any, window: list[int], *args: Any) -> bool:
+        return math.prod(window) > 25
 
-    return mock.patch.dict(lowering.lowerings, {op: lower})
+    return calling_the_kernel_if(torch.ops.aten.avg_pool3d_backward.default, is_large)
 
 
 @contextlib.contextmanager
@@ -231,11 +239,8 @@ def interpolation_of_infinity() -> Iterator[None]:
 
 def maximum_not_found_again() -> Patch:
     """Tensors in half precision are compared by eager's kernel, which reads them as they are stored."""
-    op = torch.ops.aten.eq.Tensor
-    generate, call_the_kernel = lowering.lowerings[op], lowering.fallback_handler(op, add_to_fallback_set=False)
 
-    def lower(*operands: Any) -> Any:
-        in_half = all(each.get_dtype() in (torch.bfloat16, torch.float16) for each in operands if hasattr(each, "data"))
-        return (call_the_kernel if in_half else generate)(*operands)
+    def in_half(*operands: Any) -> bool:
+        return all(each.get_dtype() in (torch.bfloat16, torch.float16) for each in operands if hasattr(each, "data"))
 
-    return mock.patch.dict(lowering.lowerings, {op: lower})
+    return calling_the_kernel_if(torch.ops.aten.eq.Tensor, in_half)

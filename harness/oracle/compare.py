@@ -180,7 +180,7 @@ def _finding(
     message = f"{name[0].upper()}{name[1:]} {found.problem}."
     finding = Finding(check, found.kind, depth, message, found.expected, found.got)
     finding.value = WrongValue(name, call, found.index, found.allowed)
-    finding.probe = _probe(finding.value, result, _tolerance(found, name, result, eager))
+    finding.probe = _probe(finding.value, found, result, eager)
     if finding.probe and found.close:
         finding.probe.instead[reference_to(assert_close)] = reference_to(found.close)
     got = result.value(name)
@@ -189,21 +189,18 @@ def _finding(
     return finding
 
 
-def _tolerance(found: Difference, name: str, result: Result, eager: Result) -> float:
+def _tolerance(found: Difference, got: torch.Tensor, eager: torch.Tensor) -> float:
     """A repro compares with eager, whose own error is at most a part of what is allowed. But it must still fail."""
-    if not found.allowed or found.index is None:
-        return 0.0
-    got, expected = as_float64(result.value(name)), as_float64(eager.value(name))
-    gap = abs(bias_of(got, expected)) if found.kind == "bias" else float(distance(got, expected)[found.index])
+    gap = abs(bias_of(got, eager)) if found.kind == "bias" else float(distance(got, eager)[found.index])
     return float(f"{min(found.allowed * (1 + 1 / SLACK), 0.9 * gap):.3g}")
 
 
-def _probe(value: WrongValue, result: Result, tolerance: float) -> Probe | None:
+def _probe(value: WrongValue, found: Difference, result: Result, eager: Result) -> Probe | None:
     """A repro has lists and no names, so it finds the value by its position."""
     options: dict[str, Any] = {"calls": value.call + 1} if value.call else {}
     if value.allowed and value.index is not None:
-        options["atol"] = tolerance
         got = result.value(value.name)
+        options["atol"] = _tolerance(found, as_float64(got), as_float64(eager.value(value.name)))
         options["element"] = list(value.index[: got.dim()]) if isinstance(got, torch.Tensor) else []
     if value.name in result.gradients:
         return Probe.of(assert_same, part="gradients", position=list(result.gradients).index(value.name), **options)

@@ -43,7 +43,7 @@ class Nearness:
         sample = self._traced.get(bits)
         if sample is None or not sample.dtype.is_floating_point or self.eager_values(bits):
             return False
-        return bool(torch.frombuffer(bytearray(sample.data), dtype=sample.dtype).isnan().any())
+        return bool(_elements(sample).isnan().any())
 
     def is_zero(self, bits: int) -> bool:
         return (
@@ -54,7 +54,7 @@ class Nearness:
         sample = self._traced.get(bits)
         if sample is None or sample.dtype.is_complex:
             return False
-        return not torch.frombuffer(bytearray(sample.data), dtype=sample.dtype).double().nan_to_num(0).any()
+        return not _elements(sample).double().nan_to_num(0).any()
 
     def _search(self, sample: Sample) -> list[int]:
         form = sample.shape, sample.dtype
@@ -68,5 +68,9 @@ class Nearness:
         return [bits for bits, is_near in zip(candidates, near.tolist()) if is_near]
 
 
+def _elements(sample: Sample) -> torch.Tensor:
+    return torch.frombuffer(bytearray(sample.data), dtype=sample.dtype)
+
+
 def _numbers(sample: Sample) -> torch.Tensor:
-    return torch.frombuffer(bytearray(sample.data), dtype=sample.dtype).double().nan_to_num(3, 7, -7)
+    return _elements(sample).double().nan_to_num(3, 7, -7)
