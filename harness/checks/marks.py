@@ -21,6 +21,7 @@ from harness.core.traits import Trait, those_that_hold
 from harness.oracle.annotations import probe_for_marks, show
 from harness.oracle.bound import as_float64
 from harness.oracle.compare import one_of_each
+from harness.oracle.doubts import Doubts
 from harness.oracle.pairing import BOOKKEEPING, Origin, Pairing, Twins, pairing_of
 from harness.oracle.sources import is_untraceable, untraced_ops
 from harness.repro.running import Run, can_have_a_gradient
@@ -68,8 +69,8 @@ class _Judge:
     def __init__(self, observed: Observation, logged: LoggedCall, keys: set[str], sure: dict[Place, bool]) -> None:
         self.observed, self.logged, self.keys, self.sure = observed, logged, keys, sure
         self.pairing: Pairing = pairing_of(logged)
+        self._doubts = Doubts(observed, logged, self._carried)
         self._diverges = _computes_something_else(observed)
-        self._recomputed = {op.key for op in logged.eager.ops if op.recomputed}
         self.unlinked: list[EagerOp] = []  # backward ops of marked writes, whose nodes have no marks
 
     def findings(self) -> Iterator[Finding]:
@@ -92,7 +93,7 @@ class _Judge:
         candidates = origin.twins + origin.others
         allowed = self._allowed(ran, candidates) if origin.twins or self._can_be_followed(ran) else None
         marks = self._carried(ran)
-        if allowed and marks not in allowed and self._may_have_no_eager_op(ran, origin):
+        if allowed and marks not in allowed and self._doubts.about_a_node(ran, origin):
             allowed = None
         for index in ran.nodes:
             self.sure[ran.graph, index] = self.sure.get((ran.graph, index), False) or (
@@ -115,52 +116,6 @@ class _Judge:
             served = [self._carried(each) for each in self.pairing.traced_twins(ran)]
             op = next((op for op in origin.twins if op.marks not in served), candidates[0])
             yield self._finding("wrong", op, ran, marks, rewritten=not origin.twins)
-
-    def _may_have_no_eager_op(self, ran: GraphOp, origin: Origin) -> bool:
-        if ran.key.name in BOOKKEEPING and (origin.others or self._may_be_of_a_checkpoint(ran, origin)):
-            return True  # autograd makes more of these than eager shows, such as for a checkpoint's inputs
-        if ran.key.name in BOOKKEEPING and not self.pairing.near.is_telling(ran.key.results[0]):
-            return True  # any tensor of ones would be its twin
-        if ran.in_a_backward and ran.key in self._recomputed and not any(op.checkpointed for op in origin.twins):
-            return True  # it is of a reentrant checkpoint's own backward, and has met these twins by chance
-        if ran.key.name == "clone" and self._carried(ran) in self.logged.eager.idle_dropouts:
-            return True
-        ops = self.observed.graphs[ran.graph].ops
-        read = [ops[index].kind for index in ops[ran.nodes[-1]].inputs]
-        if ran.key.name == "clone" and not origin.twins and read in (["input"], ["constant"]):
-            # AOTAutograd copies a constant, and an input that an earlier graph has made and this one writes to.
-            lifted = (op.key.results for op in self.logged.eager.ops if op.key.name == "lift_fresh_copy")
-            if self.observed.graph_breaks or ran.key.results in lifted:
-                return True
-        if ran.key.name == "clone" and not origin.twins and self._gives_a_result_of_a_body_its_own_memory(ran):
-            return True
-        if not origin.twins and self._returns_a_view_of_an_input():
-            # That output's gradient passes the graph by, so the view's backward gets other values than in eager.
-            namesakes = [op for op in self.pairing.unpaired_namesakes(ran) if op.owner and op.owner.view]
-            if any(op.marks == self._carried(ran) for op in namesakes):
-                return True
-        # A traced backward computes with zeros where eager's has no gradient, and computes nothing.
-        # Where those zeros meet an infinity they give NaN.
-        made_by_tracing = ran.in_a_backward and not origin.twins
-        of_a_backward = made_by_tracing or all(op.backward for op in origin.twins + origin.others)
-        return of_a_backward and all(map(self.pairing.near.is_zero_or_nan, ran.key.results))
-
-    def _gives_a_result_of_a_body_its_own_memory(self, clone: GraphOp) -> bool:
-        """Torch copies a gradient that a body's backward only hands on, or that two operands have."""
-        ops = self.observed.graphs[clone.graph].ops
-        node = ops[clone.nodes[-1]]
-        returned = [index for op in ops if op.kind == "output" and op.body == node.body for index in op.inputs]
-        would_be_shared = all(index in returned or ops[index].kind == "input" for index in node.inputs)
-        return clone.in_a_backward and bool(node.body) and node.index in returned and would_be_shared
-
-    def _may_be_of_a_checkpoint(self, ran: GraphOp, origin: Origin) -> bool:
-        is_spare = len(self.pairing.traced_twins(ran)) > len(origin.twins)
-        return any(op.checkpointed for op in (self.logged.eager.ops if is_spare else origin.twins))
-
-    def _returns_a_view_of_an_input(self) -> bool:
-        result = self.observed.eager[0].result
-        shared = [set(names) for names in result.aliases]
-        return any(names.intersection(result.differentiable) and names - result.outputs.keys() for names in shared)
 
     def _can_be_followed(self, ran: GraphOp) -> bool:
         """For a loop's backward torch adds ops of its own, to the forward's body too, and visits more than eager."""
@@ -208,6 +163,9 @@ class _Judge:
             return
         for op in twins.eager:
             if self._needs_a_node(op) and op.marks not in carried and not self.pairing.may_be_rewritten(op, twins):
+                if len(twins.traced) < len(twins.eager) and self._doubts.may_have_other_nodes(op):
+                    self.sure.update({(ran.graph, ran.nodes[-1]): False for ran in twins.traced})
+                    continue
                 # Of several nodes with these bits, one in a body is the likeliest to have lost its marks.
                 ran, marks = max(zip(twins.traced, carried), key=lambda each: len(each[0].nodes))
                 kind = "merged" if any(each.marks == marks for each in twins.eager) else "wrong"
@@ -229,7 +187,7 @@ class _Judge:
 
     def _keeps_its_backward(self, forward: EagerOp) -> bool:
         """What tracing puts in an op's place has formulas of its own, and a returned view's backward runs in eager."""
-        return self.pairing.has_a_twin(forward) and not (forward.view and self._returns_a_view_of_an_input())
+        return self.pairing.has_a_twin(forward) and not (forward.view and self._doubts.returns_a_view_of_an_input())
 
     def _finding(
         self,
@@ -264,6 +222,7 @@ class _Judge:
     def _traits(self, op: EagerOp, node: Op, ran: GraphOp, marks: Marks, wanted: Marks) -> list[str]:
         log = self.logged.eager
         at_its_line = {str(each.marks) for each in log.ops if each.line == op.line and not each.backward}
+        origins = [op, *self.pairing.origin(ran).others]
         return those_that_hold(
             {
                 Trait.LINE_UNDER_SEVERAL_MARKS: len(ran.nodes) > 1 and len(at_its_line) > 1,
@@ -271,7 +230,7 @@ class _Judge:
                 Trait.VIEW: ran.view,
                 Trait.OF_WRITTEN_MEMORY: ran.view and op.on_written_memory,
                 Trait.CHECKPOINTED: op.checkpointed,
-                Trait.RECOMPUTED: any(each.key in self._recomputed for each in (op, *self.pairing.origin(ran).others)),
+                Trait.RECOMPUTED: any(each.key in self._doubts.recomputed for each in origins),
                 Trait.UNMARKED: not marks,
                 Trait.NO_SEQ_NR: not node.numbered,
                 Trait.SUM_OF_GRADIENTS: op.origin == SUM_OF_GRADIENTS,

@@ -44,6 +44,7 @@ class Op:
     was: int | None = None  # under a pipeline: its index before the last pass, if it is the very same node
     shares_marks_with: str = ""  # another op whose annotations are the very same dict
     sums_gradients: bool = False
+    traced_at: str = ""  # the user's line, as torch's stack trace has it; `line` comes from eager
     judged: bool | None = None  # its marks; None in a graph that passes have rewritten since
 
 

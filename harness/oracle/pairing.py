@@ -70,6 +70,10 @@ class Pairing:
     def twins(self) -> list[Twins]:
         return [each for each in self._by_key.values() if each.traced]
 
+    @property
+    def unpaired(self) -> list[EagerOp]:
+        return [op for op in self._eager if op not in self._paired]
+
     def gives_zeros(self, ran: GraphOp) -> bool:
         return all(map(self.near.is_zero, ran.key.results))
 
@@ -91,9 +95,6 @@ class Pairing:
 
     def has_a_twin(self, op: EagerOp) -> bool:
         return op in self._paired
-
-    def unpaired_namesakes(self, ran: GraphOp) -> list[EagerOp]:
-        return [op for op in self._eager if op.key.name == ran.key.name and op not in self._paired]
 
     def makers_of(self, bits: int) -> list[EagerOp]:
         """Of a value in a graph."""

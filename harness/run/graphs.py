@@ -1,5 +1,6 @@
 """Taking down a graph before the pass gets it: as plain data, and as a copy that can be run."""
 
+import functools
 import operator
 import os
 import re
@@ -16,6 +17,7 @@ from harness.run.compat.collectives import is_collective
 from harness.run.compat.fx import LazyGraphModule
 from harness.run.compat.ops import effect_of, is_view, op_name, written_arguments
 from harness.run.compat.tensors import surely_contiguous, traced_bytes
+from harness.run.frames import is_users
 from harness.run.marks import canonical, marks_of, request_of
 from harness.run.targets import Target
 
@@ -50,8 +52,19 @@ def record(gm: GraphModule, role: str, target: Target, call: int) -> Graph:
             if op.effect:
                 op.writes = _storages(written_arguments(node.target, node.args, node.kwargs), storages)
             stacks.add(node.meta.get("stack_trace") or "")
-    places = re.findall(r'File "([^"]+)", line (\d+)', "".join(stacks))
-    return Graph(role, ops, lines={f"{os.path.basename(file)}:{line}" for file, line in places}, call=call)
+    return Graph(role, ops, lines={line for stack in stacks for _, line in _frames(stack)}, call=call)
+
+
+@functools.lru_cache(maxsize=1024)
+def _frames(stack_trace: str) -> list[tuple[str, str]]:
+    """From the outermost: each one's path, and its FILE:LINE."""
+    places = re.findall(r'File "([^"]+)", line (\d+)', stack_trace)
+    return [(path, f"{os.path.basename(path)}:{line}") for path, line in places]
+
+
+def _traced_at(node: Node) -> str:
+    frames = _frames(node.meta.get("stack_trace") or "")
+    return next((line for path, line in reversed(frames) if is_users(path)), "")
 
 
 def note_shared_marks(gm: GraphModule, graph: Graph, owners: dict[int, tuple[object, str]]) -> None:
@@ -96,6 +109,7 @@ def _op(node: Node, index: int, body: str, target: Target) -> Op:
         nbytes=sum(map(traced_bytes, flat_tensors(value))),
         is_collective=is_collective(node.target),
         block=node.meta.get("ac_graph_id"),
+        traced_at=_traced_at(node),
     )
 
 

@@ -1,14 +1,18 @@
 """Which eager ops a node stands for, and how much of a case is judged."""
 
+from dataclasses import replace
+
 import pytest
 import torch
 import torch.nn.functional as F
+from torch.fx.experimental.proxy_tensor import PythonKeyTracer
 from torch.fx.traceback import annotate
 from torch.utils.checkpoint import checkpoint
 
 import harness
-from harness.core.settings import Flags, resolve
-from harness.oracle.pairing import pairing_of
+from harness.core.settings import Flags, Job, resolve
+from harness.examine import examine
+from harness.oracle.pairing import Pairing, pairing_of
 from harness.run.compat.dynamo import reset_compiler
 from harness.run.given import case_of
 from harness.run.observe import Observer
@@ -123,3 +127,32 @@ def test_a_dropout_that_drops_nothing_is_no_part_of_its_marked_neighbours():
     idle = torch.nn.Dropout().eval()
     report = harness.check(lambda x: decorated(idle(decorated(x))), torch.randn(4), depth="trace")
     assert report.ok, report
+
+
+@pytest.mark.parametrize("name", ["decomposition_comes_round", "twin_is_decomposed_inexactly"])
+def test_a_wrong_guess_is_left_unjudged_where_eager_bears_out_the_stack_trace(name, monkeypatch):
+    monkeypatch.setattr(Pairing, "_comes_round", lambda *_: False)
+    monkeypatch.setattr(Pairing, "may_be_rewritten", lambda *_: False)
+    verdict = examine(replace(Job.from_file(REGRESSIONS / f"{name}.py", Flags(depth="trace")), ways=()))
+    assert not verdict.findings
+    assert verdict.coverage["marks"]["judged"] < verdict.coverage["marks"]["total"]
+
+
+def test_a_node_with_the_marks_and_stack_trace_of_an_earlier_op_is_still_wrong(x, monkeypatch):
+    create_node = PythonKeyTracer.create_node
+
+    def stale(self, *args, **kwargs):
+        node = create_node(self, *args, **kwargs)
+        if node.target is torch.ops.aten.slice_scatter.default:
+            node.meta.update(custom={}, stack_trace=node.args[0].meta["stack_trace"])
+        return node
+
+    def fn(x):
+        y = x.sin()
+        with annotate(MARK):
+            y[:, 1:].mul_(2)
+        return y.cos()
+
+    monkeypatch.setattr(PythonKeyTracer, "create_node", stale)
+    (finding,) = harness.check(fn, x, depth="trace").findings
+    assert (finding.kind, finding.known) == ("wrong", None) and "`slice_scatter`" in finding.message
