@@ -48,6 +48,7 @@ def serve(descriptor: int) -> None:
     """Fork a worker for each request, and report how it ends."""
     control, parent = Connection(descriptor), os.getppid()
     warnings.simplefilter("ignore")
+    gc.disable()  # until a worker starts: collections are a fifth of importing torch
     try:
         from harness.run import compat
     except Exception as error:
@@ -82,7 +83,6 @@ def _warm_up(depth: str, cache: str, first: bool) -> None:
     from harness.examine import examine
     from harness.run.compat.dynamo import reset_compiler
 
-    gc.disable()
     with contextlib.suppress(Exception):  # whatever is wrong, the first real case will say it
         examine(Job(_WARM_UP, Flags(depth=depth, partitioner="min_cut"), ways=()))
         if first:
@@ -93,9 +93,6 @@ def _warm_up(depth: str, cache: str, first: bool) -> None:
         for name in files_in("antidotes"):
             importlib.import_module(f"harness.antidotes.{name}")
     reset_compiler()
-    gc.freeze()  # so that collections in the workers neither visit nor copy these pages
-    gc.enable()
-    gc.set_threshold(20_000, 20, 20)
 
 
 def _warm_up_lowering(cache: str) -> None:
@@ -151,6 +148,9 @@ def _work(line: Connection, cache: str) -> None:
     try:
         os.setpgid(0, 0)  # so that ending the worker ends its C++ compiler too
         os.environ["TORCHINDUCTOR_CACHE_DIR"] = cache
+        gc.freeze()  # so that collections neither visit nor copy the server's pages
+        gc.set_threshold(20_000, 20, 20)
+        gc.enable()
         faulthandler.enable()
         faulthandler.register(signal.SIGUSR1)
         sender = _Sender(line)
