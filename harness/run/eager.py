@@ -188,6 +188,8 @@ class EagerLog(Watcher):
         op.reads_no_values = bool(executed.reads) and not any(each.numel() for each in executed.reads)
         if is_collective(executed.op):
             self.uses.add(COLLECTIVE)
+        if op.random:
+            self.uses.add("a draw")
         if op.checkpointed and op.random:
             self.uses.add("a draw in a checkpoint")
         if not self._in_backward:
