@@ -1,6 +1,7 @@
 """A new group's triage: does it repeat, whose is it, and how small can it get?"""
 
 import contextlib
+import functools
 from dataclasses import replace
 
 from harness.core.campaigns import Group
@@ -73,7 +74,7 @@ class Investigation:
     def _shrink(self) -> None:
         group, limits, before = self.group, self.sandbox.limits, replace(self.group)
         self.job = at_depth(self.job, group.finding.depth)
-        shrinker = Shrinker(self.program, self._holds)
+        shrinker = Shrinker(self.program, functools.partial(self._holds, ignoring_others=True))
         try:
             if group.finding.kind == "hang":
                 self.sandbox.limits = replace(limits, seconds=min(limits.seconds, _HANG_SECONDS))
@@ -107,11 +108,14 @@ class Investigation:
         self.sandbox.restart()
         return self._holds(program)
 
-    def _holds(self, program: Program) -> bool:
+    def _holds(self, program: Program, ignoring_others: bool = False) -> bool:
         """Whether the program shows the group's finding. If so, it becomes the group's example."""
         job = replace(self.job, source=program.source)
         try:
-            verdict = name_known(self._examine(job), job, self._examine, self.known)
+            verdict = self._examine(job)
+            if ignoring_others:  # naming each takes control runs
+                verdict.findings = [each for each in verdict.findings if symptom_of(each) == self.group.symptom]
+            name_known(verdict, job, self._examine, self.known)
         except UsageError:
             return False
         finding = same_finding(verdict, self.group)
