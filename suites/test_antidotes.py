@@ -11,7 +11,9 @@ from torch.fx.traceback import annotate
 import harness
 from harness.api import shared_sandbox
 from harness.campaign.pool import run_batch
-from harness.core.settings import Flags, Job
+from harness.core.findings import Finding, Verdict
+from harness.core.names import Depth
+from harness.core.settings import Flags, Job, resolve
 from harness.repro.inline import Import, Inliner
 from harness.repro.script import repro_source
 from harness.sandbox.sandbox import Limits, Sandbox
@@ -57,6 +59,20 @@ def test_a_hang_is_known_by_its_antidote(name, depth, seconds):
     with Sandbox(Limits(seconds=seconds)) as sandbox:
         verdict = name_known(sandbox.examine(job), job, sandbox.examine, known.builtin())
     assert [(each.kind, each.known) for each in verdict.findings] == [("hang", name)]
+
+
+def test_a_finding_is_named_by_the_antidote_that_cures_it_and_not_by_what_it_looks_like():
+    def entry(name, check):
+        return known.KnownFinding(name, [known.Matcher([check], text=".")], antidote=name)
+
+    def examine(job):
+        checks = [] if "cause" in job.antidotes else ["values", "layout"]
+        findings = [Finding(check, "number", Depth.INDUCTOR, "Wrong.", "1", "2") for check in checks]
+        return Verdict(resolve({}, job.flags), "2.13.0", findings=findings)
+
+    job = Job("", Flags())
+    verdict = name_known(examine(job), job, examine, [entry("lookalike", "values"), entry("cause", "layout")])
+    assert [each.known for each in verdict.findings] == ["cause", "cause"]
 
 
 @pytest.mark.parametrize("region", [{"inductor_region": 1}, 0])

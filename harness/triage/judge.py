@@ -47,8 +47,9 @@ def name_known(verdict: Verdict, job: Job, examine: Examine, known: list[KnownFi
             finding.known, finding.antidotes = entry.name, list(job.antidotes)
         return verdict
     left: list[Finding] = []
+    suspected = [entry for _, entries in curable for entry in entries]
     if curable:
-        antidotes = antidotes_of([entry for _, entries in curable for entry in entries], version)
+        antidotes = antidotes_of(suspected, version)
         left = _new_with(antidotes, max(finding.depth for finding, _ in curable), job, examine, known)
     findings = []
     for finding, entries in suspects:
@@ -57,7 +58,7 @@ def name_known(verdict: Verdict, job: Job, examine: Examine, known: list[KnownFi
         if not antidotes_of(entries, version):
             finding.known = _known_by_its_place(finding, entries, verdict, job, examine)
         elif survivor is None:
-            finding.known = _cured_by(finding, entries, version, job, examine)
+            finding.known = _cured_by(finding, entries, suspected, version, job, examine)
         elif survivor.seen != finding.seen:
             continue  # a known bug had a share in it, so the survivor speaks for it
         findings.append(finding)
@@ -112,10 +113,18 @@ def _alike(first: Finding, second: Finding) -> bool:
     return (first.check, first.depth, first.place) == (second.check, second.depth, second.place)
 
 
-def _cured_by(finding: Finding, entries: list[KnownFinding], version: str, job: Job, examine: Examine) -> str:
-    """Together their antidotes cure it. If there are several, the first that does so alone gives the name."""
-    if len(entries) > 1 and len({each.antidote_for(version) for each in entries}) > 1:
-        for entry in entries:
+def _cured_by(
+    finding: Finding,
+    entries: list[KnownFinding],
+    suspected: list[KnownFinding],
+    version: str,
+    job: Job,
+    examine: Examine,
+) -> str:
+    """It looks like `entries`, and the antidotes of all the `suspected` cure it. The first to do so alone names it."""
+    candidates = {each.name: each for each in (*entries, *suspected) if each in entries or each.antidote_for(version)}
+    if len({each.antidote_for(version) for each in candidates.values()}) > 1:
+        for entry in candidates.values():
             if antidote := entry.antidote_for(version):
                 alone = examine(replace(at_depth(job, finding.depth), antidotes=(*job.antidotes, antidote)))
                 if not any(_alike(each, finding) for each in alone.findings):

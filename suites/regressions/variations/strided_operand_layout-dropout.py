@@ -1,4 +1,4 @@
-"""The region's result has the strides that were traced, and dropout draws in the order of memory."""
+"""The region's result has other strides, and dropout draws in the order of memory. It takes two antidotes."""
 
 import torch
 import torch.nn.functional as F
