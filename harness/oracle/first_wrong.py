@@ -17,8 +17,11 @@ def traits_of_first_not_finite(logged: LoggedCall, got: Any) -> Iterator[str]:
         return
     pairing = pairing_of(logged)
     wrong = {Tracer(lambda _: None).fingerprint(got)}
+    made = {bits for ran in pairing.ops for bits in ran.key.results}
     for ran in reversed(pairing.ops):
-        if wrong.intersection(ran.key.results):
+        # A loop stacks its body's results unseen.
+        is_stacked = len(ran.nodes) > 1 and not wrong <= made and any(map(pairing.near.is_new_nan, ran.key.results))
+        if is_stacked or wrong.intersection(ran.key.results):
             # A derivative may well be NaN. It becomes wrong where it is multiplied by a gradient that is none.
             if any(map(pairing.near.is_zero, ran.key.inputs)) and ran.key.name != "add":
                 yield Trait.FIRST_WRONG_ON_ZEROS
