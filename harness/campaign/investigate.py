@@ -16,7 +16,7 @@ from harness.triage.blame import at_depth, blame
 from harness.triage.groups import essentials_of, symptom_of
 from harness.triage.judge import Examine, name_known, needed_for, with_torch_pass
 from harness.triage.known import KnownFinding
-from harness.triage.shrink import Shrinker
+from harness.triage.shrink import Shrinker, narrowed_to
 
 # Shrinking a hang waits for many hangs, so it waits less for each. The result is confirmed at the full limit.
 _HANG_SECONDS = 2
@@ -59,9 +59,14 @@ class Investigation:
         if self.job.flags.depth != Depth.INDUCTOR or not self._will_shrink or self.group.finding.kind in DEATHS:
             return False
         self._examine = self.sandbox.examine_quickly
-        if not (holds := self._holds_afresh(self.program)):
-            self._examine = self.sandbox.examine
-        return holds
+        wrong = self.group.finding.value
+        narrowed = narrowed_to(self.program, wrong.name) if wrong else self.program
+        for program in {each.source: each for each in (narrowed, self.program)}.values():
+            if self._holds_afresh(program):
+                self.program = program
+                return True
+        self._examine = self.sandbox.examine
+        return False
 
     @property
     def _will_shrink(self) -> bool:

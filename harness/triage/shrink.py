@@ -19,6 +19,7 @@ class Shrinker:
         while True:
             before = self.best
             self._drop_outputs()
+            self._drop_unread_inputs()
             self._drop_steps()
             for versions in (edits.plainer_inputs, edits.plainer_structure):
                 self._take_all(versions)
@@ -34,7 +35,9 @@ class Shrinker:
                 self._attempt(program)
 
     def _attempt(self, program: Program) -> bool:
-        program = tidied(program)
+        return self._attempt_as_it_is(tidied(program))
+
+    def _attempt_as_it_is(self, program: Program) -> bool:
         if program.source in self._tried:
             return False
         self._tried.add(program.source)
@@ -54,6 +57,12 @@ class Shrinker:
                 if not any(map(self._attempt, ways)):
                     break
 
+    def _drop_unread_inputs(self) -> None:
+        """Any are left only if the finding needs the values that the others have after them."""
+        for unread in [each for each in reversed(self.best.inputs) if each not in tidied(self.best).inputs]:
+            inputs = tuple(each for each in self.best.inputs if each != unread)
+            self._attempt_as_it_is(replace(self.best, inputs=inputs))
+
     def _drop_steps(self) -> None:
         for start, size in _runs(lambda: len(self.best.steps())):
             while doomed := self.best.steps()[start : start + size]:
@@ -65,6 +74,19 @@ class Shrinker:
         failed = 0  # versions come in a stable order, so those that failed need no second try in this round
         while candidates := list(versions(self.best))[failed:]:
             failed += not self._attempt(candidates[0])
+
+
+def narrowed_to(program: Program, result: str) -> Program:
+    """With only the outputs that bear on one result, such as `output[2]` or `gradient of input[0]`.
+
+    All inputs stay: they share one random stream, so without one the later ones would get other values.
+    """
+    outputs = [name for at, name in enumerate(program.outputs) if result == f"output[{at}]"]
+    arguments = [each for each in program.inputs if each.role == "argument"]
+    for at, argument in enumerate(arguments):
+        if result == f"gradient of input[{at}]":
+            outputs = [name for name in program.outputs if argument in edits.with_outputs(program, (name,)).inputs]
+    return replace(edits.with_outputs(program, tuple(outputs)), inputs=program.inputs) if outputs else program
 
 
 def _runs(length: Callable[[], int]) -> Iterator[tuple[int, int]]:

@@ -19,7 +19,7 @@ from harness.program.model import Block, Input, Program, Step, Value
 from harness.run import calls
 from harness.run.case import loaded
 from harness.run.compat.control_flow import plain_control_flow
-from harness.triage.shrink import Shrinker
+from harness.triage.shrink import Shrinker, narrowed_to
 from suites.generated import for_each_seed
 
 AT_A_BOUNDARY = [
@@ -166,6 +166,16 @@ def test_the_shrinker_drops_outputs_beside_a_dead_op_that_it_must_keep():
     x, y, dead = (Value(name, (4,), "float32") for name in ("x", "y", "dead"))
     program = Program((Input(x), Input(y)), (Step("sin", "torch.sin({0})", ("x",), (dead,)),), ("x", "y"))
     assert len(Shrinker(program, lambda each: "sin" in each.source).shrink().outputs) == 1
+
+
+@pytest.mark.parametrize("result", ["output[1]", "gradient of input[1]"])
+def test_a_program_is_narrowed_to_one_result_and_keeps_only_the_inputs_that_its_values_need(result):
+    inputs = tuple(Input(Value(name, (4,), "float32")) for name in "xyz")
+    steps = tuple(Step("sin", "torch.sin({0})", (name,), (Value(name * 2, (4,), "float32"),)) for name in "xyz")
+    narrowed = narrowed_to(Program(inputs, steps, ("xx", "yy", "zz")), result)
+    assert (narrowed.inputs, narrowed.body, narrowed.outputs) == (inputs, steps[1:2], ("yy",))
+    smallest = Shrinker(narrowed, lambda each: each.inputs[:2] == inputs[:2] and bool(each.body)).shrink()
+    assert smallest.inputs == inputs[:2]
 
 
 def test_users_add_their_own_ops():
