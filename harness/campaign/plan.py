@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 
 from harness.core.names import Depth, Way
 from harness.core.settings import Flags, Job
-from harness.generate.focus import focused
 from harness.generate.mutating import mutant_of
 from harness.generate.programs import MAX_OPS, from_seed
 from harness.program.edits import on_two_threads, with_inductors_own_draws
@@ -28,7 +27,6 @@ WAYS_EVERY = 16  # programs, of which one is also called in a way that needs ano
 _PRECISIONS: tuple[list[str], ...] = ([], ["bfloat16"], [], ["float16"], ["bfloat16"])
 MUTANT_EVERY = 7  # programs, of which one is a variation on a case of the corpus
 BODIES_EVERY = 24  # programs for a user's pass, of which one is all subgraphs; a new pass easily misses marks there
-FOCUS_EVERY = 12  # programs, of which one is small and dwells on features that others seldom reach
 CANDIDATES = 3  # of which the most novel is run
 # Steering starts afresh this often, which bounds its memory and the work of resuming.
 EPOCH = 100 * BATCH
@@ -93,11 +91,9 @@ def batches(
         reached.update(traits)
         if flags.compiler and features is None and index % BODIES_EVERY == BODIES_EVERY // 2:
             program = from_seed(seeds[0], flags, cured.avoid, ["subgraph", "stacked"], most_ops, features=["subgraph"])
-        if features is None and not always and index % FOCUS_EVERY == FOCUS_EVERY // 4:
-            program = focused(seeds[0], flags, cured.avoid, max_ops)
         if depth == Depth.INDUCTOR and index % 2:
             program = with_inductors_own_draws(program)
-            if not features_of(program).isdisjoint({"large", "hard_numbers"}):
+            if "hard_numbers" in features_of(program):
                 program = on_two_threads(program)  # in place of a second compile
         if corpus and index % MUTANT_EVERY == MUTANT_EVERY - 1:
             program = mutant_of(random.Random(seeds[0]).choice(corpus), seeds[1])

@@ -26,7 +26,6 @@ def features_of(program: Program) -> set[str]:
         "non_finite": any(not each.finite for each in program.inputs),
         "module": any(each.role != "argument" for each in program.inputs),
         "empty": any(0 in each.shape for each in tensors),
-        "large": any(isinstance(size, int) and size > 32 for each in tensors for size in each.shape),
         "zero_dim": any(not each.shape for each in tensors),
         "one_op": any(ops == 1 for ops, _, _ in marks),
         "long": any(ops >= 16 for ops, _, _ in marks),

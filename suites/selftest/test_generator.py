@@ -11,7 +11,6 @@ from hypothesis import find, given, settings
 import harness
 from harness.campaign import plan
 from harness.core.settings import Flags, Job
-from harness.generate.focus import RARE, focused
 from harness.generate.ops import OPS
 from harness.generate.programs import from_seed
 from harness.program.features import features_of, mark_shapes, placements_of
@@ -32,7 +31,7 @@ AROUND_A_MARK = ["checkpoint", "selective", "cond", "while_loop", "scan", "subgr
 OTHERS = [
     *("nesting", "other_keys", "odd_values", "ids", "crossed_ids", "configs", "mixed_configs", "decorator"),
     *("graph_break", "dynamic", "float64", "bfloat16", "float16", "strided", "empty", "zero_dim", "non_finite"),
-    *("long", "large", "wide", "one_op", "inference", "make_fx", "export", "reload", "min_cut", "sibling_pass"),
+    *("long", "wide", "one_op", "inference", "make_fx", "export", "reload", "min_cut", "sibling_pass"),
 ]
 
 
@@ -53,12 +52,6 @@ def test_every_feature_is_reached_inside_across_and_around_marks():
     wanted = [f"{name} {place}" for name in AT_A_BOUNDARY for place in ("inside", "across")]
     wanted += [*(f"{name} around" for name in AROUND_A_MARK), "graph_break inside", *OTHERS]
     assert set(wanted) - reached == set()
-
-
-def test_focused_programs_have_the_rare_structures_but_not_those_to_avoid():
-    programs = [features_of(focused(str(seed), Flags(), [["scan"]], 40)) for seed in range(120)]
-    assert set(RARE) - set().union(*programs) <= {"scan"}
-    assert sum("map" in each for each in programs) > 3 > sum("scan" in each for each in programs)
 
 
 def test_the_pairs_that_matter_are_reached():
