@@ -10,14 +10,18 @@ from torch.fx.traceback import annotate
 
 import harness
 from harness.api import shared_sandbox
+from harness.campaign.investigate import Investigation
 from harness.campaign.pool import run_batch
+from harness.core.campaigns import Group
 from harness.core.findings import Finding, Verdict
 from harness.core.names import Depth
 from harness.core.settings import Flags, Job, resolve
+from harness.generate.mutating import Mutant
 from harness.repro.inline import Import, Inliner
 from harness.repro.script import repro_source
 from harness.sandbox.sandbox import Limits, Sandbox
 from harness.triage import known
+from harness.triage.groups import symptom_of
 from harness.triage.judge import name_known
 from suites.selftest.test_repro import outcome
 from suites.support import REGRESSIONS, sampled, torch_release
@@ -73,6 +77,17 @@ def test_a_finding_is_named_by_the_antidote_that_cures_it_and_not_by_what_it_loo
     job = Job("", Flags())
     verdict = name_known(examine(job), job, examine, [entry("lookalike", "values"), entry("cause", "layout")])
     assert [each.known for each in verdict.findings] == ["cause", "cause"]
+
+
+def test_a_known_bug_in_a_form_that_no_matcher_has_is_new_and_names_the_antidote():
+    entries = [replace(ENTRIES[name], match=[]) for name in ("two_configs", "crossed_region_ids", "cse_twin")]
+    job = replace(Job.from_file(REGRESSIONS / "crossed_region_ids.py", Flags(depth="partition")), ways=())
+    verdict = shared_sandbox().examine(job)
+    finding = verdict.findings[0]
+    group = Group("", symptom_of(finding), [], finding, verdict, job.source, 0, 0, 0)
+    Investigation(group, Mutant((), (), (), text=job.source), job, shared_sandbox(), entries).run()
+    assert group.finding.known is None
+    assert ["antidote of crossed_region_ids" in note for note in group.notes] == [True]
 
 
 @pytest.mark.parametrize("region", [{"inductor_region": 1}, 0])

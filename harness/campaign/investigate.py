@@ -15,7 +15,7 @@ from harness.sandbox.sandbox import OutOfTime, Sandbox
 from harness.triage.blame import at_depth, blame
 from harness.triage.groups import essentials_of, symptom_of
 from harness.triage.judge import Examine, name_known, needed_for, with_torch_pass
-from harness.triage.known import KnownFinding
+from harness.triage.known import KnownFinding, antidotes_of
 from harness.triage.shrink import Shrinker, narrowed_to
 
 # Shrinking a hang waits for many hangs, so it waits less for each. The result is confirmed at the full limit.
@@ -26,6 +26,7 @@ class Investigation:
     def __init__(self, group: Group, program: Program, job: Job, sandbox: Sandbox, known: list[KnownFinding]) -> None:
         self.group, self.program, self.sandbox, self.known = group, program, sandbox, known
         self.job = replace(needed_for(group.verdict, job), antidotes=tuple(group.finding.antidotes))
+        self._ran_with_antidotes = bool(job.antidotes)
         self._clean = False
         self._examine: Examine = sandbox.examine
 
@@ -40,6 +41,8 @@ class Investigation:
             self._blame()
             if self._will_shrink:
                 self._shrink()
+            if not (self._ran_with_antidotes or self.group.finding.known or self.group.finding.kind in DEATHS):
+                self._try_the_antidotes()
 
     def _repeats(self) -> bool:
         return self._holds_without_inductor() or self._holds_with_quick_builds() or self._holds_afresh(self.program)
@@ -108,6 +111,26 @@ class Investigation:
                 if not self._holds(program):
                     self.job, start = job, start + size
             size = min(size // 2, len(self.job.antidotes))
+
+    def _try_the_antidotes(self) -> None:
+        """It stays new, since an antidote may hide another bug. But whoever traces it should look there first."""
+        job, version = replace(self.job, source=self.group.source), self.group.verdict.torch_version
+
+        def cures(entries: list[KnownFinding]) -> bool:
+            antidotes = tuple(dict.fromkeys([*job.antidotes, *antidotes_of(entries, version)]))
+            with contextlib.suppress(UsageError):
+                return self.sandbox.examine_quickly(replace(job, antidotes=antidotes)).holds
+            return False
+
+        suspects = [each for each in self.known if each.antidote_for(version)]
+        if not (suspects and cures(suspects)):
+            return
+        while len(suspects) > 1:
+            half = len(suspects) // 2
+            suspects = suspects[:half] if cures(suspects[:half]) else suspects[half:]
+        if cures(suspects):
+            note = f"It goes away under the antidote of {suspects[0].name}, so it may be that bug in another form."
+            self.group.notes.append(note)
 
     def _holds_afresh(self, program: Program) -> bool:
         self.sandbox.restart()
