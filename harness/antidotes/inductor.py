@@ -12,6 +12,7 @@ from torch._inductor.codegen import cpp_flex_attention_template
 from torch._inductor.fx_passes import joint_graph
 from torch._inductor.graph import GraphLowering
 from torch._inductor.kernel.flex import flex_cpu
+from torch._inductor.standalone_compile import AOTCompiledArtifact
 from torch._inductor.virtualized import V
 from torch.fx import GraphModule
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
@@ -35,6 +36,22 @@ def no_op_returns_its_input() -> Patch:
             original(gm, *constants)
 
     return around(joint_graph, "remove_no_ops", remove)
+
+
+def detached_output_stops_a_gradient() -> Patch:
+    """Each of a region's results is an object of its own, though it may share its memory."""
+
+    def call(original: Any, artifact: Any, *args: Any) -> Any:
+        met: set[int] = set()
+
+        def own_object(tensor: torch.Tensor) -> torch.Tensor:
+            is_repeated = id(tensor) in met
+            met.add(id(tensor))
+            return tensor.detach() if is_repeated else tensor
+
+        return torch.utils._pytree.tree_map_only(torch.Tensor, own_object, original(artifact, *args))
+
+    return around(AOTCompiledArtifact, "__call__", call)
 
 
 def subgraph_returns_its_input() -> Patch:
