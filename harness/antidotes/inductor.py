@@ -138,14 +138,20 @@ def bernoulli_float64() -> Patch:
 
 
 def elu_gradient_at_nan() -> Patch:
-    """The backwards of `elu` and `hardswish` are eager's kernels."""
-    ops = torch.ops.aten.elu_backward.default, torch.ops.aten.hardswish_backward.default
+    """The backwards of `elu`, `hardswish` and `hardtanh` are eager's kernels."""
+    aten = torch.ops.aten
+    ops = aten.elu_backward.default, aten.hardswish_backward.default, aten.hardtanh_backward.default
     return together(*map(calling_the_kernel_of, ops))
 
 
 def var_mean_of_infinity() -> Patch:
     """`var_mean` is eager's kernel."""
     return calling_the_kernel_of(torch.ops.aten.var_mean.correction)
+
+
+def times_zero_drops_nan() -> Patch:
+    """A product with zero is folded only if the other factor is known too."""
+    return mock.patch.object(joint_graph.UniformValueConstantFolder, "_add_peephole_patterns", lambda self: None)
 
 
 def loss_backward_in_float32() -> Patch:

@@ -176,6 +176,13 @@ def idle_dropout_copies() -> Patch:
     return with_python_kernels(op, {key: functools.partial(dropout, kernel) for key, kernel in op.py_kernels.items()})
 
 
+def hardshrink_gradient_at_nan() -> Patch:
+    """`hardshrink` keeps its own backward while it is traced."""
+    op = torch.ops.aten.hardshrink.default
+    kept = {key: kernel for key, kernel in op.py_kernels.items() if key != torch._C.DispatchKey.Autograd}
+    return with_python_kernels(op, kept)
+
+
 def rnn_runs_in_eager() -> Patch:
     """Dynamo's own switch for tracing these modules is on."""
     config: Any = torch._dynamo.config

@@ -1,0 +1,13 @@
+"""`softshrink` multiplies by zero in order to keep a NaN."""
+
+import torch
+from torch.fx.traceback import annotate
+
+
+def fn(x):
+    with annotate({"compile_with_inductor": 0}):
+        return torch.nn.functional.softshrink(x)
+
+
+def make_inputs():
+    return (torch.randn(8, 8).fill_diagonal_(torch.nan),)
