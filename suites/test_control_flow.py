@@ -1,4 +1,4 @@
-"""What one kind of control flow gets wrong, the others often do too. Generated programs seldom have two, or mark one."""
+"""What one kind of control flow gets wrong, the others often do too. Generated programs seldom show it."""
 
 import pytest
 
