@@ -49,6 +49,11 @@ def _zeros_for_none(case, call, step):
     return outputs, {**gradients, **zeros}
 
 
+def _none_for_gradients(case, call, step):
+    outputs, gradients = step(call)
+    return outputs, dict.fromkeys(gradients)
+
+
 def _drawing(case, call, step):
     results = step(call)
     torch.rand(3)
@@ -161,7 +166,7 @@ def fault_like(finding):
     changes = {
         "number": _each_float(lambda t: t + 0.5),
         "not finite": _each_float(lambda t: t + torch.inf if t.isfinite().all() else t.nan_to_num(0)),
-        "none": _zeros_for_none,
+        "none": _none_for_gradients if finding.seen == "None" else _zeros_for_none,
         "random state": _drawing,
         "aliasing": _aliasing,
         "strides": _each_float(lambda t: t.repeat_interleave(2, -1)[..., ::2] if t.dim() else t),
