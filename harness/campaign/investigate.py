@@ -118,9 +118,10 @@ class Investigation:
 
         def cures(entries: list[KnownFinding]) -> bool:
             antidotes = tuple(dict.fromkeys([*job.antidotes, *antidotes_of(entries, version)]))
-            with contextlib.suppress(UsageError):
+            try:
                 return self.sandbox.examine_quickly(replace(job, antidotes=antidotes)).holds
-            return False
+            except UsageError:
+                return False
 
         suspects = [each for each in self.known if each.antidote_for(version)]
         if not (suspects and cures(suspects)):

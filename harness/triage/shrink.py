@@ -59,7 +59,8 @@ class Shrinker:
 
     def _drop_unread_inputs(self) -> None:
         """Any are left only if the finding needs the values that the others have after them."""
-        for unread in [each for each in reversed(self.best.inputs) if each not in tidied(self.best).inputs]:
+        read = tidied(self.best).inputs
+        for unread in [each for each in reversed(self.best.inputs) if each not in read]:
             inputs = tuple(each for each in self.best.inputs if each != unread)
             self._attempt_as_it_is(replace(self.best, inputs=inputs))
 
