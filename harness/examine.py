@@ -132,6 +132,7 @@ def _judged(observer: Observer, observed: Observation) -> Verdict:
     verdict.traits = sorted({trait for part in parts if Part.A_PASS not in part.parts for trait in traits_of(part)})
     verdict.outputs = sum(not isinstance(each, str) for each in observed.eager[0].result.outputs.values())
     verdict.notes = list(dict.fromkeys(map(str, observed.notes)))
+    verdict.notes += [f"state: {each}" for each in observer.case.state.snapshot.shortcomings()]
     verdict.untraced = [UntracedOp(op.key.name, op.module, op.line) for op in untraced_ops(parts[0])]
     verdict.source_lines = observed.eager_log.source_lines
     coverages = [_judge_part(observer, part, verdict) for part in parts]
@@ -149,6 +150,8 @@ def _judge_part(observer: Observer, part: Observation, verdict: Verdict) -> Cove
             if outcome.check == "marks":
                 _note_judged_ops(part, outcome)
         elif not isinstance(outcome, Finding):
+            if isinstance(outcome, Skipped) and str(outcome) not in verdict.notes:
+                verdict.unjudged_elements += outcome.elements
             verdict.notes = list(dict.fromkeys([*verdict.notes, str(outcome)]))
         elif outcome.depth > Depth.TRACE or Part.TRACING in part.parts:  # or it is an earlier part's
             name_first_wrong_region(observer, part, outcome)

@@ -28,8 +28,12 @@ def no_op_returns_its_input() -> Patch:
         views = [user for user in node.users if getattr(user.target, "is_view", False)]
         return any(user.op == "output" for user in node.users) or any(map(reaches_the_output, views))
 
+    return keeping_no_ops(reaches_the_output)
+
+
+def keeping_no_ops(is_kept: Callable[[torch.fx.Node], bool]) -> Patch:
     def find_nodes(original: Any, **query: Any) -> list[torch.fx.Node]:
-        return [node for node in original(**query) if not reaches_the_output(node)]
+        return [node for node in original(**query) if not is_kept(node)]
 
     def remove(original: Any, gm: GraphModule, *constants: Any) -> None:
         with around(gm.graph, "find_nodes", find_nodes):
@@ -267,3 +271,14 @@ def maximum_not_found_again() -> Patch:
         return all(each.get_dtype() in (torch.bfloat16, torch.float16) for each in operands if hasattr(each, "data"))
 
     return calling_the_kernel_if(torch.ops.aten.eq.Tensor, in_half)
+
+
+def cast_is_dropped() -> Patch:
+    """Inductor rounds wherever eager does."""
+    return torch._inductor.config.patch(emulate_precision_casts=True)
+
+
+def adding_zeros_keeps_the_sign() -> Patch:
+    """Adding zeros is not removed for floats."""
+    add = torch.ops.aten.add.Tensor
+    return keeping_no_ops(lambda node: node.target is add and node.meta["val"].is_floating_point())

@@ -119,7 +119,7 @@ class Investigation:
         def cures(entries: list[KnownFinding]) -> bool:
             antidotes = tuple(dict.fromkeys([*job.antidotes, *antidotes_of(entries, version)]))
             try:
-                return self.sandbox.examine_quickly(replace(job, antidotes=antidotes)).holds
+                return not self.sandbox.examine_quickly(replace(job, antidotes=antidotes)).findings
             except UsageError:
                 return False
 

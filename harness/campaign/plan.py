@@ -51,8 +51,7 @@ class Hunt:
     @staticmethod
     def behind(known: list[KnownFinding], torch_version: str) -> "Hunt":
         uncured = [each for each in known if not each.antidote_for(torch_version)]
-        # Too much memory hides no other finding, and its antidote cuts regions that the rules may want whole.
-        hiding = [each for each in known if any(matcher.checks != ["memory"] for matcher in each.match)]
+        hiding = [each for each in known if each.hides_others]
         return Hunt(antidotes_of(hiding, torch_version), combinations_to_avoid(uncured, torch_version))
 
 

@@ -1,4 +1,4 @@
-"""What depends on Inductor's own random numbers cannot equal eager, so it is tested by its properties."""
+"""Inductor's own random numbers cannot equal eager's, so what depends on them is tested by its properties."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -12,7 +12,7 @@ from harness.checks import Outcome, rule
 from harness.core.findings import Finding, Skipped
 from harness.core.names import Depth, Part
 from harness.core.recipe import Probe
-from harness.oracle.draws import depending_on_draws
+from harness.oracle.draws import depending_on_draws, draws_are_known
 from harness.repro.running import Run, can_have_a_gradient, tangents_for
 from harness.repro.trees import tensors_in
 from harness.run.calls import Leaves, Result
@@ -46,7 +46,9 @@ def check(observed: Observation) -> Iterator[Outcome]:
         return
     eager = _consecutive_calls(observed, None, names)
     compiled = _consecutive_calls(observed, Depth.INDUCTOR, names)
-    findings = itertools.chain(_stuck(eager, compiled), _distribution(eager, compiled), _mask(observed, names))
+    # Where the draws are known, the gradients are compared by value.
+    slopes = () if draws_are_known(observed) else _mask(observed, names)
+    findings = itertools.chain(_stuck(eager, compiled), _distribution(eager, compiled), slopes)
     yield from itertools.islice(findings, 1)
 
 

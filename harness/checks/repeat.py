@@ -1,6 +1,8 @@
-"""Later calls, with other values and sizes, hold too, and leave earlier results untouched."""
+"""Later calls hold too, and leave earlier results untouched. The same call compiles nothing again."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
 
 import torch
 
@@ -10,7 +12,7 @@ from harness.core.names import Depth
 from harness.core.recipe import Probe
 from harness.oracle.compare import compare, kinds_about
 from harness.oracle.failures import finding_for
-from harness.repro.running import Run
+from harness.repro.running import CompiledWith, Run
 from harness.repro.trees import tensors_in
 from harness.run.calls import Leaves, Result
 from harness.run.observation import Observation
@@ -19,6 +21,7 @@ KINDS = {
     **kinds_about("results of a later call"),
     "raises": "A later call raises",
     "overwritten": "A later call overwrites an earlier call's results",
+    "compiles again": "The same call is compiled again",
 }
 
 
@@ -34,6 +37,10 @@ def check(observed: Observation) -> Iterator[Outcome]:
                 "repeat", "overwritten", depth, message, "results left alone", "a changed result", probe=probe
             )
             break
+    if reason := observed.traced.compiles_again:
+        message = "The same call, from the same state, is compiled again."
+        probe = replace(Probe.of(assert_compiled_once, backward=False), same_inputs=True)
+        yield Finding("repeat", "compiles again", Depth.TRACE, message, "no new graph", reason, probe=probe)
     yield from _later_results(observed)
 
 
@@ -65,3 +72,17 @@ def assert_results_stay(compiled: Run, calls: int) -> None:
         results += new
         copies += [tensor.detach().clone() for tensor in new]
     torch.testing.assert_close(results, copies, rtol=0, atol=0, equal_nan=True)
+
+
+def assert_compiled_once(compiled_with: CompiledWith) -> None:
+    graphs: list[torch.fx.GraphModule] = []
+
+    def keep(gm: torch.fx.GraphModule, example_inputs: Any) -> Any:
+        graphs.append(gm)
+        return gm
+
+    compiled = compiled_with(keep)
+    compiled(0)
+    expected = len(graphs)
+    compiled(0)
+    assert len(graphs) == expected, f"expected {expected} graphs, got {len(graphs)}"

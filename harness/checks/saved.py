@@ -1,5 +1,7 @@
-"""The forward saves nothing for the backward that a checkpoint, or a memory budget of zero, says to recompute."""
+"""Nothing is saved that a checkpoint or a budget of zero says to recompute, nor recomputed that must be saved."""
 
+import itertools
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,9 +11,10 @@ from harness.checks import Outcome, rule
 from harness.core.findings import Finding, Skipped
 from harness.core.names import Depth, Part
 from harness.core.recipe import Probe
-from harness.core.text import op_at
+from harness.core.text import op_at, plural
 from harness.oracle.pairing import pairing_of
-from harness.repro.running import Run
+from harness.repro.regions import calls_in
+from harness.repro.running import CompiledWith, Run
 from harness.repro.trees import tensors_in
 from harness.run.compat.annotations import BUDGET_KEY
 from harness.run.eager import EagerLog, EagerOp
@@ -20,12 +23,44 @@ from harness.run.observation import Observation
 KINDS = {
     "checkpoint": "Activations inside a checkpoint are saved, and not recomputed",
     "budget": "Activations are saved in spite of a memory budget of zero",
+    "recomputed": "An op is recomputed though the checkpoint's policy says `MUST_SAVE`",
 }
 _BUDGET_CONFIG = "torch._functorch.config.activation_memory_budget"
 
 
 @rule(KINDS, rank=97, parts=[Part.TRACING])
 def check(observed: Observation) -> Iterator[Outcome]:
+    yield from _saved_in_excess(observed)
+    yield from itertools.islice(_recomputed_in_excess(observed), 1)
+
+
+def _recomputed_in_excess(observed: Observation) -> Iterator[Finding]:
+    logged = observed.logged[0]
+    if not any(op.must_be_saved for op in logged.eager.ops):
+        return
+    pairing = pairing_of(logged)
+    in_eager = Counter(op.key for op in logged.eager.ops)  # more than once if an outer checkpoint recomputes it
+    for twins in pairing.twins:
+        op = twins.eager[0]
+        if op.view or not all(each.must_be_saved for each in twins.eager):
+            continue
+        # The backward of a higher-order op runs its body again by design.
+        runs = Counter(ran.key for ran in twins.traced if len(ran.nodes) == 1)
+        for key, count in runs.items():
+            if count > in_eager[op.key] and pairing.near.is_telling(key.results[0]):
+                yield _recomputed(observed, op, expected=in_eager[op.key], count=count)
+
+
+def _recomputed(observed: Observation, op: EagerOp, expected: int, count: int) -> Finding:
+    message = f"{op_at(op.key.name, op.line)} is recomputed, though its checkpoint's policy says that it must be saved."
+    first_graphs = [graph for graph in observed.graphs if not graph.call]
+    nodes = sum(each.target == op.key.name for graph in first_graphs for each in graph.ops)
+    finding = Finding("saved", "recomputed", Depth.TRACE, message, plural(expected, "run"), plural(count, "run"))
+    finding.line, finding.probe = op.line, Probe.of(assert_fewer_ops, name=op.key.name, below=nodes)
+    return finding
+
+
+def _saved_in_excess(observed: Observation) -> Iterator[Outcome]:
     logged, saved = observed.logged[0], observed.traced.log.saved
     if not saved:
         return
@@ -83,3 +118,14 @@ def assert_saved_bytes(compiled: Run, state: Any, below: int) -> None:
     for tensor in tensors_in([results["inputs"], state]):
         sizes.pop(tensor.untyped_storage().data_ptr(), None)
     assert sum(sizes.values()) < below, f"expected fewer than {below} bytes of activations, got {list(sizes.values())}"
+
+
+def assert_fewer_ops(compiled_with: CompiledWith, name: str, below: int) -> None:
+    nodes: list[torch.fx.Node] = []
+
+    def count(gm: torch.fx.GraphModule, example_inputs: Any) -> Any:
+        nodes.extend(node for node in calls_in(gm) if str(node.target).split(".")[1:2] == [name])
+        return gm
+
+    compiled_with(count)(0)
+    assert len(nodes) < below, f"expected fewer than {below} calls of {name} in all graphs, got {len(nodes)}"

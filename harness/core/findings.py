@@ -84,6 +84,7 @@ class Skipped:
 
     check: str
     reason: str
+    elements: int = 0  # of results, if it is about those
 
     def __str__(self) -> str:
         return f"{self.check}: {self.reason}"
@@ -145,12 +146,24 @@ class Verdict:
     untraced: list[UntracedOp] = field(default_factory=list)
     source_lines: dict[str, str] = field(default_factory=dict)  # the text of each op's line
     spoilt_by_antidotes: bool = False  # in a campaign; this is the verdict without those that it does not need
+    unjudged_elements: int = 0  # of the first call's results
 
     @property
     def holds(self) -> bool:
-        """A case in which nothing was judged does not, nor one whose kernels did not run."""
-        judged = any(counts["judged"] for counts in self.coverage.values())
-        return judged and not self.findings and not self.kernels_skipped
+        return not (self.findings or self.undecided or self.kernels_skipped)
+
+    @property
+    def undecided(self) -> str:
+        """What there is, and none of which could be judged."""
+        if not any(counts["judged"] for counts in self.coverage.values()):
+            return "nothing could be judged"
+        counts = {check: self.coverage[check] for check in ("values", "gradients")}
+        unseen = [check for check, each in counts.items() if each["total"] and not each["judged"]]
+        return f"none of its {' or '.join(unseen)} could be judged" if unseen else ""
+
+    @property
+    def judged_in_part(self) -> bool:
+        return bool(self.unjudged_elements) or any(each["judged"] < each["total"] for each in self.coverage.values())
 
     @property
     def kernels_skipped(self) -> bool:

@@ -70,6 +70,7 @@ class Region:
     nested_configs: dict[str, str] = field(default_factory=dict)
     nested_lowered_with: dict[str, list[str]] = field(default_factory=dict)
     code: str = ""  # that Inductor generated
+    draws: str = ""  # if that code draws numbers of its own: "shown" among its results, or "hidden"
 
 
 @dataclass(frozen=True)

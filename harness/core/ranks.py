@@ -25,5 +25,6 @@ def of_all_ranks(verdicts: list[Verdict]) -> Verdict:
         findings=findings,
         notes=list(dict.fromkeys(note for each in verdicts for note in each.notes)),
         traits=sorted({trait for each in verdicts for trait in each.traits}),
+        unjudged_elements=sum(each.unjudged_elements for each in verdicts),
         coverage=coverage_of(*(each.coverage for each in verdicts)),
     )

@@ -21,6 +21,7 @@ class Probe:
     backward: bool = True  # whether the finding needs the backward to run
     instead: dict[str, str] = field(default_factory=dict)  # functions to copy in the place of others
     same_inputs: bool = False  # every call gets the very same tensors
+    draws_of: str = ""  # a function that gives Inductor, if the baseline must run on the numbers that its code draws
 
     @staticmethod
     def of(function: Callable[..., None], backward: bool = True, **arguments: Any) -> "Probe":

@@ -76,6 +76,7 @@ class Trait(Word):
     OF_ANOTHER_THREAD = "mark of another thread"
     BUDGET_LOST = "memory budget missing"
     FIRST_WRONG_ON_ZEROS = "first wrong op has an operand of zeros"
+    DROPPED_CAST = "right if a cast is left out"
     ZEROS_FOR_NONE = "zeros for none"
     MIXED_CONFIGS = "mixed configs"
     CONFIGS_OF_AN_INPUT = "configs of an input"

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from harness.core.names import Depth
 from harness.core.settings import COMPILE_KEY
-from harness.run.compat.configs import inductor_config
 from harness.run.eager import EagerOp
 from harness.run.observation import LoggedCall, Observation
 from harness.run.same import identical
@@ -12,16 +11,16 @@ from harness.run.same import identical
 
 def draws_differ(observed: Observation) -> bool:
     """Whether a region draws with Inductor's own generator, which is documented to differ from eager's."""
-    if Depth.INDUCTOR not in observed.runs:
-        return False
-    if observed.settings.config.get("torch._inductor.config.fallback_random") or inductor_config.fallback_random:
-        return False
-    for op in observed.runs[Depth.PARTITION].log.ops:
-        if op.random and op.region is not None and "attention" not in op.key.name:
-            configs = observed.graphs[op.graph].regions[op.region].configs
-            if configs.get("fallback_random") != "True":
-                return True
-    return False
+    return Depth.INDUCTOR in observed.runs and bool(_kinds_of_draws(observed))
+
+
+def draws_are_known(observed: Observation) -> bool:
+    """Whether every such region hands out what it drew."""
+    return draws_differ(observed) and _kinds_of_draws(observed) == {"shown"}
+
+
+def _kinds_of_draws(observed: Observation) -> set[str]:
+    return {region.draws for graph in observed.graphs for region in graph.regions if region.draws}
 
 
 def depending_on_draws(observed: Observation, call: int = 0) -> set[str]:

@@ -64,9 +64,19 @@ def _where_inductor_is_wrong(observer: Observer, call: int) -> Place | None:
                 results = flat_tensors(function(*copies))
             return {f"result {at}": watcher.read(each) for at, each in enumerate(results)}
 
+        def compiled(*copies: Any) -> Any:
+            results = region.compiled(*copies)
+            if region.draws:
+                results, drawn[:] = region.draws.split(results)
+            return results
+
+        def uncompiled(*copies: Any) -> Any:
+            return region.draws.replay(drawn, copies) if region.draws else region.stand_in(*copies)
+
         if region.compiled and not wrong:
-            expected, got = run(region.stand_in, Watcher()), run(region.compiled, Watcher())
-            bound = Bound(lambda watcher: run(region.stand_in, watcher), expected)
+            drawn: list[torch.Tensor] = []
+            got, expected = run(compiled, Watcher()), run(uncompiled, Watcher())
+            bound = Bound(lambda watcher: run(uncompiled, watcher), expected)
             if any(difference(name, expected[name], got.get(name), bound) for name in expected):
                 wrong.append(region.place)
 

@@ -6,6 +6,7 @@ from torch.utils._pytree import tree_leaves
 from harness.core.recipe import Recipe, reference_to
 from harness.repro.backports import backporting_backward_tracing
 from harness.repro.interpreter import interpreting_triton
+from harness.repro.numpy_draws import numpy_drawing_from_torch
 from harness.repro.subclasses import parts_of
 from harness.repro.training import flex_backward_on_a_cpu
 from harness.repro.trees import leaves_of, tensors_in
@@ -13,9 +14,9 @@ from harness.run import calls
 from harness.run.case import SingleInput
 from harness.run.compat import TRACES_A_BACKWARD
 from harness.run.compat.control_flow import FLEX_BACKWARD
-from harness.run.discovery import is_own
 from harness.run.eager_runs import EagerRuns
 from harness.run.same import identical
+from harness.run.state.discovery import is_own
 
 
 def recipe_of(eager: EagerRuns) -> Recipe:
@@ -29,6 +30,7 @@ def recipe_of(eager: EagerRuns) -> Recipe:
     contexts = {
         flex_backward_on_a_cpu: FLEX_BACKWARD in eager.control_flow,
         backporting_backward_tracing: case.entry.whole_step and not TRACES_A_BACKWARD,
+        numpy_drawing_from_torch: case.traces_numpys_draws,
         interpreting_triton: case.settings.interprets_kernels,
     }
     return Recipe(

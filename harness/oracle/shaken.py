@@ -1,7 +1,7 @@
 """A cheaper test for a large case, which spares most results the float64 runs.
 
-The case runs in eager, in its own precision, with each op's result moved by a rounding. How far that moves the
-results is how far rounding may. A result that this does not settle goes on to the float64 bound, so nothing is ever
+The case runs in eager, in its own precision, with each op's result moved by a rounding. How far that moves an
+element is how far rounding may. A result that this does not clear goes on to the float64 bound, so nothing is ever
 reported on the word of this test.
 """
 
@@ -11,109 +11,123 @@ from typing import Any
 
 import torch
 
-from harness.oracle.bound import SLACK, absolute_scale, roundings, rounds
+from harness.oracle.bound import SLACK
+from harness.oracle.rounding import OpCall, kernel_epsilon
+from harness.oracle.shadow import Rerun
 from harness.repro.trees import flat_tensors
 from harness.run.calls import Leaves, Watcher
 from harness.run.compat.collectives import finished
 from harness.run.compat.ops import is_random, is_view, op_name, written_arguments
 from harness.run.compat.tensors import holds_values
-from harness.run.tracer import BodyWatchingMode
 
-RUNS = 3
+_LEAST_RUNS, _MOST_RUNS = 2, 12
+_MOST_OPS = 1_000_000
 _AT_ONCE = 1 << 18  # elements, so that temporaries stay small
+# One run leaves at most this share of the elements outside their bounds, by moving them little by chance.
+_BY_CHANCE = 0.125
 
 
-class Shaken(BodyWatchingMode, Watcher):
+class Shaken(Rerun):
     def __init__(self, seed: int) -> None:
-        super().__init__()
+        super().__init__(_MOST_OPS)
         self.seed = seed
+        self.met_low_precision = False
         self._noise = torch.Generator().manual_seed(seed)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Shaken, (self.seed,)  # another rank makes the same run
 
-    def forward(self) -> contextlib.AbstractContextManager[Any]:
-        return self
-
-    def backward(self, outputs: list[torch.Tensor]) -> contextlib.AbstractContextManager[Any]:
-        return self
-
     def run(self, op: Any, args: Any, kwargs: Any) -> Any:
-        returned, name = finished(op, op(*args, **kwargs)), op_name(op)
-        if is_view(op) or is_random(op) or written_arguments(op, args, kwargs) or not rounds(name, args, kwargs):
+        self.count_an_op()
+        returned = finished(op, op(*args, **kwargs))
+        if is_view(op) or is_random(op) or written_arguments(op, args, kwargs):
             return returned
-        reads = flat_tensors([args, list(kwargs.values())])
-        for tensor in flat_tensors(returned):
+        call = OpCall(op_name(op), args, kwargs, flat_tensors([args, list(kwargs.values())]), flat_tensors(returned))
+        for tensor in call.results if call.rounds else ():
             if tensor.is_floating_point() and holds_values(tensor):
-                step = torch.finfo(tensor.dtype).eps * roundings(name, args, tensor)
                 with contextlib.suppress(RuntimeError):  # a result whose elements overlap
-                    self._shake(tensor, step, absolute_scale(name, reads))
+                    self._shake(tensor, call)
         return returned
 
-    def _shake(self, tensor: torch.Tensor, step: float, floor: float) -> None:
+    def _shake(self, tensor: torch.Tensor, call: OpCall) -> None:
         # A sign for each element would cost more than the op, so it is that of its row times that of its column.
-        rows, columns = self._signs((*tensor.shape[:-1], 1), tensor), self._signs(tensor.shape[-1:], tensor)
-        size = tensor.abs().nan_to_num_(0, 0, 0).add_(floor)
-        tensor.addcmul_(size.mul_(rows if tensor.dim() else 1), columns, value=step)
+        rows = self._signs((*tensor.shape[:-1], 1), tensor) if tensor.dim() else 1
+        columns = self._signs(tensor.shape[-1:], tensor)
+        if tensor.element_size() < 4:
+            self.met_low_precision = True
+            step, least_size = torch.finfo(tensor.dtype).eps * 0.75, 0.0  # less would round back
+        else:
+            step, least_size = call.steps * kernel_epsilon(tensor.dtype), call.least_size(tensor)
+        size = tensor.abs().nan_to_num_(0, 0, 0).add_(least_size)
+        tensor.addcmul_(size.mul_(rows), columns, value=step)
 
     def _signs(self, shape: tuple[int, ...], like: torch.Tensor) -> torch.Tensor:
         return (2 * torch.randint(2, shape, generator=self._noise, device="cpu") - 1).to(like)
 
 
-def settled(
-    run: Callable[[Watcher], Leaves], eager: Leaves, candidates: list[tuple[str, Any]], shares: dict[str, float]
-) -> list[bool]:
-    """For each named result, whether it lies as near to eager's as rounding explains.
-
-    `shares` has how far rounding moved each result on an earlier call, for its size. That is tried first.
-    """
-    done = [name in shares and _is_near(got, eager[name], shares[name]) for name, got in candidates]
-    for seed in range(RUNS):
-        if all(done):
+def cleared(run: Callable[[Watcher], Leaves], eager: Leaves, candidates: list[tuple[str, Any]]) -> dict[int, int]:
+    """The results that lie as near to eager's as rounding explains: by each one's id, its elements with no bound."""
+    waiting = [(name, got) for name, got in candidates if _can_be_cleared(got, eager[name])]
+    furthest = {name: torch.zeros_like(eager[name], dtype=_finer(got.dtype)) for name, got in waiting}
+    done: dict[int, int] = {}
+    for runs in range(1, _MOST_RUNS + 1):
+        if not waiting or not _shake_once(run, shaken := Shaken(runs), eager, furthest):
             break
-        shaken = run(Shaken(seed))
-        for at, (name, got) in enumerate(candidates):
-            if not done[at] and _is_near(got, eager[name], shaken.get(name)):
-                done[at] = True
-                shares.setdefault(name, _share_moved(shaken[name], eager[name]))
-        del shaken
+        for name, got in waiting:
+            # In low precision, an element that chance could excuse might be far off.
+            chance = 0 if runs < _LEAST_RUNS or shaken.met_low_precision else _BY_CHANCE
+            if (blind := _elements_with_no_bound(got, eager[name], furthest[name], runs, chance)) is not None:
+                done[id(got)] = blind
+        waiting = [(name, got) for name, got in waiting if id(got) not in done]
+        furthest = {name: furthest[name] for name, _ in waiting}
     return done
 
 
-def _share_moved(shaken: torch.Tensor, eager: torch.Tensor) -> float:
-    pieces = list(zip(shaken.flatten().split(_AT_ONCE), eager.flatten().split(_AT_ONCE)))
-    size = sum(float(piece.abs().sum(dtype=torch.float64)) for _, piece in pieces)
-    return sum(float(_moved(*pair).abs_().sum()) for pair in pieces) / size if size else 0.0
-
-
-def _moved(piece: torch.Tensor, eager: torch.Tensor) -> torch.Tensor:
-    wide = torch.promote_types(piece.dtype, torch.float32)
-    return piece.to(wide) - eager.to(wide)
-
-
-def _is_near(got: Any, eager: Any, shaken: Any) -> bool:
-    """`shaken` is that run's result, or a share of eager's. What is not finite is left to the float64 bound."""
-    share = shaken if isinstance(shaken, float) else None
-    tensors = (got, eager, eager if share is not None else shaken)
-    if not all(torch.is_tensor(each) and each.is_floating_point() and holds_values(each) for each in tensors):
+def _can_be_cleared(got: Any, eager: Any) -> bool:
+    if not all(torch.is_tensor(each) and each.is_floating_point() and holds_values(each) for each in (got, eager)):
         return False
-    if len({(each.shape, each.dtype) for each in tensors}) > 1:
-        return False
-    eps, width = torch.finfo(got.dtype).eps, got.shape[-1] if got.dim() else 1
-    pieces = list(zip(*(each.reshape(-1, width).split(max(1, _AT_ONCE // width)) for each in tensors)))
+    return (got.shape, got.dtype) == (eager.shape, eager.dtype)
 
-    def spread_in(shaken: torch.Tensor, eager: torch.Tensor) -> torch.Tensor:
-        return _moved(shaken, eager).abs_() if share is None else eager.abs().float() * share
 
-    columns = torch.stack([spread_in(shaken, eager).sum(0) for _, eager, shaken in pieces]).sum(0)
-    columns /= got.numel() // width
-    bias = 0.0
-    for piece, eager_piece, shaken_piece in pieces:
-        error, spread = _moved(piece, eager_piece), spread_in(shaken_piece, eager_piece)
-        # One run's change can be small by chance in an element, but not in its whole row or column.
-        near_by = torch.maximum(spread.mean(1, keepdim=True), columns)
-        allowed = SLACK * (spread + near_by) + 2 * eps * eager_piece.abs()
-        if not (error.abs() <= allowed).all():
+def _finer(dtype: torch.dtype) -> torch.dtype:
+    return torch.float64 if dtype == torch.float64 else torch.float32
+
+
+def _shake_once(run: Callable[[Watcher], Leaves], shaken: Shaken, eager: Leaves, furthest: Leaves) -> bool:
+    try:
+        values = run(shaken)
+    except RuntimeError:
+        return False  # the float64 bound knows what to make of that
+    for name, most in furthest.items():
+        if not _can_be_cleared(values.get(name), eager[name]):
             return False
-        bias += float((error * eager_piece.sign()).sum()) / got.numel()
-    return abs(bias) <= float(columns.mean()) * (0.1 if got.element_size() < 4 else 1) < torch.inf
+        moved = values.pop(name).to(most.dtype).sub_(eager[name]).abs_().nan_to_num_(0, 0, 0)
+        torch.maximum(most, moved, out=most)
+    return True
+
+
+def _elements_with_no_bound(
+    got: torch.Tensor, eager: torch.Tensor, furthest: torch.Tensor, runs: int, chance: float
+) -> int | None:
+    """None if the result is not cleared."""
+    last_bits = 2 * torch.finfo(got.dtype).eps
+    stragglers, ratios, blind, bias = [], [], 0, 0.0
+    for ours, theirs, spread in zip(*(each.flatten().split(_AT_ONCE) for each in (got, eager, furthest))):
+        error = (ours.to(spread.dtype) - theirs).masked_fill_(ours == theirs, 0)
+        bias += float((error * theirs.sign()).sum())
+        error, size = error.abs_(), theirs.abs()
+        unlike, allowed = ~(error <= last_bits * size), SLACK * spread
+        blind += int((unlike & (allowed >= size)).sum())
+        outside = unlike & ~(error <= allowed)
+        stragglers.append(error[outside])
+        ratios.append(stragglers[-1] / (allowed[outside] + last_bits * size[outside]))
+    if not abs(bias) <= float(furthest.sum()) * (0.05 if got.element_size() < 4 else 0.25):
+        return None
+    worst_first = torch.cat(ratios).sort(descending=True).values
+    if not len(worst_first):
+        return blind
+    # Among millions of elements, a few runs move some by next to nothing. That says how many, and by how little.
+    ranks = torch.arange(1, len(worst_first) + 1, device=got.device)
+    is_chance = (worst_first <= chance * (got.numel() / ranks) ** (1 / runs)).all()
+    is_small = torch.cat(stragglers).max() <= SLACK * furthest.flatten()[:: got.numel() // 4096 | 1].median()
+    return blind if is_chance and is_small else None

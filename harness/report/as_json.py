@@ -38,7 +38,9 @@ def _case_json(name: str, verdict: Verdict) -> dict[str, Any]:
         "graphs": summary(verdict),
         "notes": verdict.notes,
         "holds": verdict.holds,
+        "undecided": bool(verdict.undecided and not verdict.findings),
         "coverage": verdict.coverage,
+        "unjudged_elements": verdict.unjudged_elements,
     }
 
 

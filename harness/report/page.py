@@ -15,7 +15,7 @@ from harness.core.text import plural
 from harness.report.drawing import MOST_OPS, draw
 from harness.report.modules import Module, module_tree
 from harness.report.printout import summary, titles
-from harness.report.terminal import coverage_text, regions_text
+from harness.report.terminal import coverage_text, headline, regions_text
 
 _templates = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True)
 
@@ -41,6 +41,10 @@ class Section:
         if self.findings:
             return "known" if self.findings[0].known else "new"
         return "holds" if self.verdict.holds else "not judged"
+
+    @property
+    def headline(self) -> str:
+        return headline(self.verdict).capitalize()
 
     @property
     def regions(self) -> str:

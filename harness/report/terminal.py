@@ -35,12 +35,17 @@ def coverage_text(coverage: Coverage) -> str:
     return f"judged: {', '.join(parts)}"
 
 
-def verdict_text(name: str, verdict: Verdict, explain: bool = False) -> str:
-    outcome = "every rule holds" if verdict.holds else "nothing could be judged"
-    if verdict.kernels_skipped:
-        outcome = "its kernels were skipped"
+def headline(verdict: Verdict) -> str:
     if verdict.findings:
-        outcome = plural(len(verdict.findings), "finding")
+        return plural(len(verdict.findings), "finding")
+    if verdict.kernels_skipped:
+        return "its kernels were skipped"
+    if verdict.undecided:
+        return f"undecided: {verdict.undecided}"
+    return "judged only in part, and there every rule holds" if verdict.judged_in_part else "every rule holds"
+
+
+def verdict_text(name: str, verdict: Verdict, explain: bool = False) -> str:
     roles = dict.fromkeys(graph.role for graph in verdict.graphs)
     counts = ", ".join(f"{verdict.count(role)} {role}" for role in roles) or "none"
     lines = [finding_text(each) for each in verdict.findings]
@@ -48,7 +53,8 @@ def verdict_text(name: str, verdict: Verdict, explain: bool = False) -> str:
         lines += regions_text(verdict)
     lines.append(coverage_text(verdict.coverage))
     lines += [f"note: {note}" for note in verdict.notes]
-    return "\n".join([f"{name}: {outcome} (regions: {counts})", *(textwrap.indent(line, "  ") for line in lines)])
+    first = f"{name}: {headline(verdict)} (regions: {counts})"
+    return "\n".join([first, *(textwrap.indent(line, "  ") for line in lines)])
 
 
 def regions_text(verdict: Verdict) -> list[str]:

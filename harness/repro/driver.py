@@ -37,7 +37,8 @@ def substitutes(probe: Probe, recipe: Recipe) -> dict[str, str]:
     """Functions to copy in the place of others, because they are simpler or because the finding needs them."""
     found = dict(probe.instead)
     if recipe.plain_values:
-        found["harness.repro.trees:leaves_of"] = "torch.utils._pytree:tree_leaves"
+        for name in ("leaves_of", "given_leaves"):
+            found[f"harness.repro.trees:{name}"] = "torch.utils._pytree:tree_leaves"
     if recipe.has_wrappers:
         found["harness.repro.running:tangents_for"] = "harness.repro.subclasses:wrapped_tangents_for"
         found.setdefault("harness.repro.probes:assert_close", "harness.repro.subclasses:assert_parts_close")
@@ -217,6 +218,9 @@ class Driver:
         return self._the_pass
 
     def _baseline(self) -> str:
+        if self.probe.draws_of:
+            replaying = self.use("harness.repro.draws:uncompiled_on_the_same_draws")
+            return f"{replaying}(compiled_with({self._with_pass()}))"
         if self.depth == Depth.PARTITION and (self.place is None or self.place.exact):
             return f"compiled_with({self._running('no_pass')})"
         return self._run_of("fn", self._backward)
@@ -238,6 +242,9 @@ class Driver:
         if uncompiled and "replacing_inductor" not in self._asked:
             stand_in = self.use("harness.repro.regions:UncompiledRegion")
             contexts.append(f"{self.use(self.recipe.replacing_inductor)}({stand_in})")
+        if self.probe.draws_of:
+            parts = f"{self.use('harness.repro.draws:DrawingRegion')}, {self.use(self.probe.draws_of)}()"
+            contexts.append(f"{self.use(self.recipe.replacing_inductor)}({self.use('functools:partial')}({parts}))")
         if uncompiled and self.recipe.while_uncompiled:
             contexts.append(f"{self.use(self.recipe.while_uncompiled)}()")
         call = _call(self.use(self.probe.function), arguments)

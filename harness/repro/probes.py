@@ -78,6 +78,8 @@ def assert_same_afterwards(
 
 
 def assert_same_zeros(got: torch.Tensor, expected: torch.Tensor, element: Any, atol: float) -> None:
+    if element:
+        got, expected = got[tuple(element)], expected[tuple(element)]
     zeros = (got == 0) & (expected == 0)
     assert torch.equal(got[zeros].signbit(), expected[zeros].signbit()), f"expected {expected}, got {got}"
 

@@ -1,38 +1,35 @@
-"""Tensors inside nested inputs and outputs: sequences, mappings, dataclasses, modules and plain objects."""
+"""Tensors inside nested inputs and results."""
 
-import collections
 import copy
-import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
 
+from harness.repro.holding import attributes_of, held_by, items_of, tensors_held_by
 
-def children_of(value: Any) -> dict[str, Any]:
-    """By the text that leads from the value to each."""
+
+def children_of(value: Any, is_a_result: bool = False) -> dict[str, Any]:
+    """By the text that leads from the value to each. What a callable among the inputs holds is state, and no input."""
     if isinstance(value, torch.nn.Module):
         return {f".{name}": tensor for name, tensor in (*value.named_parameters(), *value.named_buffers())}
     if callable(value):
-        return {}
-    if isinstance(value, Mapping):
-        keys = [position if torch.is_tensor(key) else key for position, key in enumerate(value)]
-        return {f"[{key!r}]": child for key, child in zip(keys, value.values())}
-    if isinstance(value, list | tuple | collections.deque):
-        return {f"[{position}]": child for position, child in enumerate(value)}
+        return tensors_held_by(value) if is_a_result else {}
     if hasattr(value, "__array_interface__"):
         numeric = value.dtype.kind in "biufc"
         return {"[...]": torch.tensor(value.copy(), device="cpu") if numeric else value.tolist()}
-    if dataclasses.is_dataclass(value):
-        names = [field.name for field in dataclasses.fields(value)]
-    else:
-        names = sorted(getattr(value, "__dict__", {}))
-        for kind in type(value).__mro__:
-            names += [name for name, slot in vars(kind).items() if type(slot).__name__ == "member_descriptor"]
-    return {f".{name}": getattr(value, name, None) for name in names}
+    if not held_by(value):
+        return {}
+    items = items_of(dict(value.items()) if isinstance(value, Mapping) else value)
+    children = items or dict(sorted(attributes_of(value).items()))
+    if not is_a_result:
+        return children
+    # Such as an attribute of a list, or the rest of an iterator.
+    found = {id(each) for each in tensors_held_by(list(children.values())).values()}
+    return {**children, **{step: each for step, each in tensors_held_by(value).items() if id(each) not in found}}
 
 
-def walk(value: Any, path: str, parents: tuple[int, ...] = ()) -> Iterator[tuple[str, Any]]:
+def walk(value: Any, path: str, is_a_result: bool = True, parents: tuple[int, ...] = ()) -> Iterator[tuple[str, Any]]:
     """Each leaf with its path. A container yields its type's name, so that structure compares too."""
     plain = str | bytes | int | float | complex | None
     symbolic = torch.SymInt | torch.SymFloat | torch.SymBool
@@ -41,20 +38,24 @@ def walk(value: Any, path: str, parents: tuple[int, ...] = ()) -> Iterator[tuple
         return
     yield path, f"<{type(value).__name__}>"
     if id(value) not in parents:
-        for step, child in children_of(value).items():
-            yield from walk(child, path + step, (*parents, id(value)))
+        for step, child in children_of(value, is_a_result).items():
+            yield from walk(child, path + step, is_a_result, (*parents, id(value)))
 
 
-def leaves_of(value: Any) -> list[Any]:
-    return [leaf for _, leaf in walk(value, "") if not isinstance(leaf, str)]
+def leaves_of(result: Any) -> list[Any]:
+    return [leaf for _, leaf in walk(result, "") if not isinstance(leaf, str)]
+
+
+def given_leaves(value: Any) -> list[Any]:
+    return [leaf for _, leaf in walk(value, "", is_a_result=False)]
 
 
 def tensors_in(value: Any) -> list[torch.Tensor]:
-    return [leaf for leaf in leaves_of(value) if isinstance(leaf, torch.Tensor)]
+    return [leaf for leaf in given_leaves(value) if isinstance(leaf, torch.Tensor)]
 
 
-def named_tensors(value: Any, path: str = "") -> dict[str, torch.Tensor]:
-    return {where: leaf for where, leaf in walk(value, path) if isinstance(leaf, torch.Tensor)}
+def named_tensors(value: Any, path: str = "", is_a_result: bool = False) -> dict[str, torch.Tensor]:
+    return {where: leaf for where, leaf in walk(value, path, is_a_result) if isinstance(leaf, torch.Tensor)}
 
 
 def with_tensors(value: Any, new: Sequence[torch.Tensor]) -> Any:

@@ -37,6 +37,10 @@ class Watcher:
     def backward(self, outputs: list[torch.Tensor]) -> contextlib.AbstractContextManager[Any]:
         return contextlib.nullcontext()
 
+    def in_a_graph(self) -> contextlib.AbstractContextManager[Any]:
+        """In place of the two above, where it sees only what a compiled call's graphs run."""
+        return contextlib.nullcontext()
+
     def read(self, tensor: torch.Tensor) -> torch.Tensor:
         """A copy of a result."""
         return tensor.detach().clone()
@@ -127,7 +131,7 @@ def input_tensors(inputs: Inputs) -> dict[str, torch.Tensor]:
 
 def call(case: Case, step: Step, trial: Trial, watcher: Watcher | None = None) -> Result:
     watcher = watcher or Watcher()
-    with case.state.borrowed() as snapshots:
+    with case.state.borrowed():
         inputs = draw_inputs(case, trial)
         given, state = input_tensors(inputs), case.state.tensors()
         versions = {name: version_of(tensor) for name, tensor in state.items()}
@@ -143,8 +147,7 @@ def call(case: Case, step: Step, trial: Trial, watcher: Watcher | None = None) -
             if name in state and (not tensor.requires_grad or version_of(tensor) != versions[name]):
                 written[name] = tensor
         stored = {name: each for name, each in inputs_now.items() if given.get(name) is not each}
-        for snapshot in snapshots:
-            stored.update(snapshot.new_tensors())
+        stored.update(case.state.snapshot.new_tensors())
         stored = {name: each for name, each in stored.items() if not is_faking([type(each)])}  # left by tracing
 
         def copies(values: Leaves, suffix: str = "") -> Leaves:

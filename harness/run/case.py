@@ -21,6 +21,7 @@ from harness.core.names import Depth, Way
 from harness.core.settings import Job, Settings, resolve
 from harness.repro.backports import backporting_backward_tracing
 from harness.repro.interpreter import interpreting_triton
+from harness.repro.numpy_draws import numpy_drawing_from_torch
 from harness.repro.training import flex_backward_on_a_cpu, with_annotations_in_force
 from harness.run import ready_graph
 from harness.run.compat import TRACES_A_BACKWARD
@@ -28,7 +29,7 @@ from harness.run.compat.configs import configured
 from harness.run.compat.inductor import require_cpp_compiler
 from harness.run.entries import Entry, entry_named
 from harness.run.frames import user_line
-from harness.run.state import State
+from harness.run.state.state import State
 from harness.run.targets import Target, target_named
 from harness.run.targets.pipeline import Pipeline
 
@@ -67,6 +68,10 @@ class Case:
         return not (self.state.own_backward or self.entry is ready_graph.ENTRY)
 
     @property
+    def traces_numpys_draws(self) -> bool:
+        return self.state.draws_with_numpy and not self.entry.whole_step
+
+    @property
     def target(self) -> Target:
         return target_named(self.settings.marking)
 
@@ -83,6 +88,7 @@ class Case:
             _on_threads(self.threads),
             flex_backward_on_a_cpu(),
             contextlib.nullcontext() if TRACES_A_BACKWARD else backporting_backward_tracing(),
+            numpy_drawing_from_torch() if self.traces_numpys_draws else contextlib.nullcontext(),
             interpreting_triton() if self.settings.interprets_kernels else contextlib.nullcontext(),
         ):
             yield

@@ -12,12 +12,14 @@ from typing import Any
 from unittest import mock
 
 import torch
+from torch.utils.checkpoint import CheckpointPolicy
 
 from harness.core.graphs import Marks
 from harness.run.calls import Watcher
 from harness.run.compat.annotations import OpenMarks, current_annotations
 from harness.run.compat.autograd import (
     around_each_backward,
+    around_each_policy,
     autograd_number,
     checkpoint_role,
     last_autograd_number,
@@ -51,6 +53,7 @@ class EagerOp:
     block: int | None = None  # the innermost checkpointed block that it runs in
     checkpointed: bool = False
     recomputed: bool = False
+    must_be_saved: bool = False  # by the policy of a selective checkpoint
     origin: str = ""  # for a backward op, the autograd node that ran it, or SUM_OF_GRADIENTS
     owner: "EagerOp | None" = None  # for a backward op, the forward op that made that node, if one did
     sources: list["EagerOp"] = field(default_factory=list)  # the ops that last wrote what it reads
@@ -123,6 +126,7 @@ class EagerLog(Watcher):
             hooks.register_module_forward_hook(leave, always_call=True),
             mock.patch.object(torch.autograd.Function, "apply", classmethod(logged_apply)),
             around_each_backward(lambda outputs, _: self._following_nodes(outputs)),
+            around_each_policy(self._noting_the_policy),
             noting_idle_dropouts(self._log_idle_dropout),
             self._open.following(),
             self.tracer,
@@ -150,6 +154,13 @@ class EagerLog(Watcher):
                 stack.enter_context(node.register_hook(lambda *_: setattr(self, "_node", None)))
             yield
         self._in_backward, self._node = before
+
+    @contextlib.contextmanager
+    def _noting_the_policy(self) -> Iterator[list[Any]]:
+        start, answers = len(self.ops), list[Any]()
+        yield answers
+        for op in self.ops[start:]:
+            op.must_be_saved = answers in ([CheckpointPolicy.MUST_SAVE], [True])
 
     def read(self, tensor: torch.Tensor) -> torch.Tensor:
         copy, pending = super().read(tensor), self._writers_of([tensor])

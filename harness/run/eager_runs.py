@@ -22,7 +22,6 @@ from harness.run.compat.collectives import COLLECTIVE, waiting_at_once
 from harness.run.compat.control_flow import plain_control_flow
 from harness.run.compat.ops import without_mkldnn
 from harness.run.devices import adding_in_any_order
-from harness.run.discovery import discover
 from harness.run.eager import EagerLog
 from harness.run.frames import user_line
 from harness.run.heartbeat import beat
@@ -30,6 +29,8 @@ from harness.run.limits import unusual_kinds
 from harness.run.observation import EagerCall, LoggedCall
 from harness.run.ranks import Ranks
 from harness.run.same import first_difference
+from harness.run.state.discovery import discover
+from harness.run.state.snapshot import Snapshot
 from harness.run.trials import Trial
 
 T = TypeVar("T")
@@ -44,10 +45,16 @@ class EagerRuns:
         self.control_flow: set[str] = set()
         self.notes: list[Skipped] = []
         self._trials = trials
-        with case.environment():
+        snapshot = Snapshot() if trials is None else case.state.snapshot
+        try:
             if trials is None:
-                require_eager(self._find_state)
-            self._run_all()
+                with case.environment():
+                    require_eager(lambda: self._find_state(snapshot))
+            with self.case.environment():
+                self._run_all()
+        except UsageError as error:
+            error.args = (" ".join([str(error), *snapshot.shortcomings()]),)
+            raise
 
     @contextlib.contextmanager
     def eagerly(self, watched: bool, as_if_compiling: bool = False, other_branches: bool = False) -> Iterator[None]:
@@ -87,16 +94,14 @@ class EagerRuns:
                     return log(as_if_compiling=True)
             return log(as_if_compiling=False)
 
-    def _find_state(self) -> None:
-        fn = self.case.fn
-
+    def _find_state(self, snapshot: Snapshot) -> None:
         def meet(values: object) -> None:
             self.case.unusual_tensors.update(unusual_kinds(tensors_in(values)))
 
         with self.eagerly(watched=True):
             other, inputs = calls.draw_inputs(self.case, Trial()), calls.draw_inputs(self.case, Trial())
             meet(inputs)
-            state = discover(fn, inputs, other, self.case.namespace, lambda: fn(*inputs[0], **inputs[1]), meet)
+            state = discover(self.case.fn, inputs, other, self.case.namespace, snapshot, meet)
         self.case = replace(self.case, state=state)
 
     def _run_all(self) -> None:

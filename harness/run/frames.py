@@ -16,8 +16,12 @@ _NOT_THE_USERS = (
 
 @functools.cache
 def is_users(filename: str) -> bool:
-    standard = filename.startswith(sysconfig.get_path("stdlib")) and "-packages" not in filename
+    standard = filename.startswith(sysconfig.get_path("stdlib")) and not is_installed(filename)
     return not (standard or filename.startswith(_NOT_THE_USERS)) or filename in ("<stdin>", "<string>")
+
+
+def is_installed(filename: str) -> bool:
+    return "-packages" in filename
 
 
 def user_line(error: BaseException) -> str:

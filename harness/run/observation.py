@@ -52,6 +52,7 @@ class Run:
     failure: Failure | None = None
     overwritten: list[str] = field(default_factory=list)  # earlier results that a later call changed
     retained_bytes: int = 0
+    compiles_again: str = ""  # why, if the same call does
     orders_that_differ: dict[int, list[str]] = field(default_factory=dict)  # of two ranks' collectives
 
     @property
@@ -94,6 +95,7 @@ class Observation:
     sizes_vary: bool  # from call to call
     left_open: Marks  # by the compiled calls
     call: Callable[[Depth | None, Trial], Result]  # one more call at a depth that has run, or with None in eager
+    on_inductors_draws: Callable[[int], EagerCall]  # the call of this number, with its regions uncompiled
     log_eagerly: Callable[[int], LoggedCall]  # the call of this number
     notes: tuple[Note | Skipped, ...]  # about what could not be run
     not_interpreted: str = ""  # why Triton's interpreter could not run the kernels

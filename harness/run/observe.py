@@ -6,7 +6,7 @@ import gc
 import re
 import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
@@ -19,7 +19,7 @@ from harness.core.findings import Note, Raised
 from harness.core.names import Depth
 from harness.repro.subclasses import parts_of
 from harness.run import calls
-from harness.run.calls import Result
+from harness.run.calls import Result, Watcher
 from harness.run.case import Case
 from harness.run.compat import dynamo
 from harness.run.compat.annotations import current_annotations, set_annotations
@@ -28,11 +28,12 @@ from harness.run.compat.inductor import limit_of_the_interpreter
 from harness.run.eager_runs import EagerRuns, require_eager
 from harness.run.heartbeat import beat
 from harness.run.marks import marks_of
-from harness.run.observation import LARGE_BYTES, Failure, LoggedCall, Observation, Rewrite, Run
+from harness.run.observation import LARGE_BYTES, EagerCall, Failure, LoggedCall, Observation, Rewrite, Run
 from harness.run.pass_run import PassFailed
-from harness.run.recorder import Recorder
+from harness.run.recorder import Drawn, Recorder
 from harness.run.same import identical
 from harness.run.sharing import release_what_nothing_can_reach, return_freed_memory, share_equal_values
+from harness.run.state.snapshot import Snapshot
 from harness.run.steps import compiled_step
 from harness.run.targets.pipeline import name_of
 from harness.run.trials import Trial
@@ -53,6 +54,7 @@ class Observer:
         self.inductor_failure: Failure | None = None
         self._logged: list[LoggedCall] = []
         self._rewrites: list[Rewrite] = []
+        self._drawn: list[list[Drawn]] = []  # by each call through Inductor
         self._left_open: dict[str, str] = {}
         self._not_interpreted = ""
 
@@ -69,8 +71,31 @@ class Observer:
                 require_eager(lambda: calls.call(self.case, calls.calling(self.case.fn), Trial()))
             if not traced.failure:
                 self._log_further_calls()
+                traced.compiles_again = self._why_the_same_call_compiles_again()
             if not traced.failure and self.case.settings.depth >= Depth.PARTITION:
                 self._run_the_pipeline()
+
+    def _why_the_same_call_compiles_again(self) -> str:
+        """Other calls get fresh inputs, for which a guard may rightly fail. So this gives the very same objects."""
+        later_graphs = [graph for graph in self.recorder.graphs if graph.call]
+        if not self.case.entry.guards_sizes or (len(self.eager.calls) > 1 and not later_graphs):
+            return ""
+        trial = self.eager.calls[0].trial
+        inputs, given = calls.draw_inputs(self.case, replace(trial, grow=False)), Snapshot()
+        given.add({"input": inputs})
+        case = replace(self.case, make_inputs=lambda: inputs, shortened=None)
+        counts = []
+        with dynamo.allowing_more_recompiles():
+            for _ in range(2):
+                dynamo.failed_guards()
+                with contextlib.suppress(Exception):  # such as an input whose graph can be run only once
+                    calls.call(case, self.step, trial)
+                given.restore()
+                counts.append(sum(graph.role != "backward" for graph in self.recorder.graphs))
+        self.recorder.boundary.clear()
+        reasons = [" ".join(each.split()) for each in dynamo.failed_guards()]
+        is_the_same_state = not (given.lost or self.case.state.snapshot.lost)
+        return next(iter(reasons), "a new graph") if counts[1] > counts[0] and is_the_same_state else ""
 
     def _run_the_pipeline(self) -> None:
         pipeline, before = self.case.pipeline, self.runs[Depth.TRACE]
@@ -91,6 +116,7 @@ class Observer:
                 self.runs[Depth.INDUCTOR] = self._run(Depth.INDUCTOR)
         if self._not_interpreted:
             self.runs.pop(Depth.INDUCTOR, None)
+        replay = self.ranks.shared(self._replay)
         return Observation(
             settings=self.case.settings,
             entry=self.case.entry,
@@ -109,6 +135,7 @@ class Observer:
             sizes_vary=self.eager.sizes_vary,
             left_open=self._left_open,
             call=self.ranks.shared(self._call_again),
+            on_inductors_draws=functools.cache(functools.partial(self._on_inductors_draws, replay)),
             log_eagerly=functools.cache(self.ranks.shared(self.eager.log_call)),
             notes=(*map(Note, versions.notes_on(torch.__version__)), *self.eager.notes, *self.recorder.notes),
             not_interpreted=self._not_interpreted,
@@ -121,6 +148,7 @@ class Observer:
         self.eager.calls.clear()
         self.runs.clear()
         self._rewrites.clear()
+        self._drawn.clear()
         if self._is_large:
             gc.collect()
             return_freed_memory()
@@ -130,6 +158,7 @@ class Observer:
         return self.eager.first_log.eager.tracer.peak_bytes >= LARGE_BYTES
 
     def _call(self, trial: Trial, is_the_first: bool = False) -> Result:
+        self.recorder.drawn = []
         with contextlib.nullcontext() if is_the_first else dynamo.allowing_more_recompiles():
             return calls.call(self.case, self.step, trial)
 
@@ -140,6 +169,14 @@ class Observer:
             beat("the compiled program", patience=10)
             self.recorder.depth = depth
             return self._call(trial)
+
+    def _replay(self, call: int, watcher: Watcher) -> Result:
+        beat("the compiled program", patience=10)
+        with self.case.environment(), self.recorder.replaying(self._drawn[call], watcher):
+            return self._call(self.eager.calls[call].trial)
+
+    def _on_inductors_draws(self, replay: Callable[[int, Watcher], Result], call: int) -> EagerCall:
+        return EagerCall(self.eager.calls[call].trial, replay(call, Watcher()), lambda by: replay(call, by).values())
 
     def _log_further_calls(self) -> None:
         """So that every node runs while it is watched: those of a recompile, and of a branch that was not taken."""
@@ -173,6 +210,8 @@ class Observer:
                 with self._logging(run) if number == 0 and depth != Depth.INDUCTOR else contextlib.nullcontext():
                     run.results.append(self._call(eager.trial, is_the_first=not self.runs and number == 0))
                 self._keep_less(run.results[-1], number)
+                if depth == Depth.INDUCTOR:
+                    self._drawn.append(self.recorder.drawn)
             except PassFailed as failed:
                 self._note_failed_compile(run, _failure_to_compile(failed, number))
                 break

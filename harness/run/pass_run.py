@@ -10,6 +10,8 @@ from torch.fx import GraphModule
 from harness.core.findings import Skipped
 from harness.core.graphs import ConfigChange, Graph, Region
 from harness.core.names import Depth
+from harness.repro.draws import Draws, can_show_its_draws, is_a_draw
+from harness.repro.regions import calls_in
 from harness.run import graphs
 from harness.run.case import Case
 from harness.run.compat.configs import Configs, inductor_config
@@ -91,20 +93,24 @@ class PassRun:
             )
             nested_names = {name for op in graph.ops for name, _ in op.own_configs}
             region.nested_configs = _configs(nested_names, patches)
-            copy, compiled = graphs.snapshot(gm), None
+            copy, compiled, draws = graphs.snapshot(gm), None, None
             if self.case.settings.depth == Depth.INDUCTOR:
+                as_in_eager = patches.get("fallback_random", inductor_config.fallback_random)
+                if not as_in_eager and any(map(is_a_draw, calls_in(gm))):
+                    draws = Draws(gm) if can_show_its_draws(gm) else None
+                    region.draws = "shown" if draws else "hidden"
                 beat("Inductor", patience=max(10, len(region.ops) / 40))
                 compiling.append(gm)
                 configs = Configs()
                 try:
                     with _noting_lowering(region), keeping_generated_code(functools.partial(setattr, region, "code")):
-                        compiled = inductor(gm, example_inputs, *args, **kwargs)
+                        compiled = inductor(draws.showing if draws else gm, example_inputs, *args, **kwargs)
                 finally:
                     note_config_changes(graph, configs, by_inductor=True)
                     compiling.pop()
                     beat("the pass")
             graph.regions.append(region)
-            return WatchedRegion(self.recorder, (self.number, len(graph.regions) - 1), copy.forward, compiled)
+            return WatchedRegion(self.recorder, (self.number, len(graph.regions) - 1), copy.forward, compiled, draws)
 
         return compile_region
 

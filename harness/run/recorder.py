@@ -7,7 +7,7 @@ and each region holds its uncompiled graph beside Inductor's. `Recorder.depth` p
 import contextlib
 import weakref
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -18,17 +18,27 @@ from harness.core.graphs import Graph, Region
 from harness.core.names import Depth
 from harness.repro.trees import flat_tensors
 from harness.run import graphs
+from harness.run.calls import Watcher
 from harness.run.case import Case
 from harness.run.compat import HAS_REGION_IDS
 from harness.run.compat.autograd import is_in_a_backward
 from harness.run.compat.fx import boxed, call_compiled
 from harness.run.compat.inductor import run_and_see_if_interpreted
 from harness.run.compat.ops import is_random, is_view
+from harness.run.devices import random_state, set_random_state
 from harness.run.graph_log import GraphOp, RunLog
 from harness.run.pass_run import PassFailed, PassRun
 from harness.run.rewriting import Version, rewrite
 from harness.run.tracer import Executed, Tracer
 from harness.run.watched_region import WatchedRegion
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """By one call of a region."""
+
+    numbers: list[torch.Tensor]
+    random_state: list[torch.Tensor]  # afterwards
 
 
 class Recorder:
@@ -43,6 +53,9 @@ class Recorder:
         self.boundary: list[weakref.ref[Any]] = []  # storages that went into or out of a graph or region
         self.constants: list[torch.Tensor] = []
         self.probe: Callable[[WatchedRegion, tuple[Any, ...]], None] | None = None
+        self.drawn: list[Drawn] = []  # by Inductor's code
+        self._to_replay: Iterator[Drawn] | None = None
+        self._watcher = Watcher()
         self._compiled: dict[int, Any] = {}
         self._tracer: Tracer | None = None
         self._saved: dict[int, tuple[int, int]] = {}
@@ -79,6 +92,15 @@ class Recorder:
             log.saved = list(self._saved.values())
             log.peak_bytes = tracer.peak_bytes
             self.boundary += tracer.allocated.values()
+
+    @contextlib.contextmanager
+    def replaying(self, drawn: list[Drawn], watcher: Watcher) -> Iterator[None]:
+        """The regions run uncompiled, on the numbers that Inductor's code once drew."""
+        self.depth, self._to_replay, self._watcher = Depth.PARTITION, iter(drawn), watcher
+        try:
+            yield
+        finally:
+            self._to_replay, self._watcher = None, Watcher()
 
     def compiler(self, role: str) -> Callable[[GraphModule, Any], Any]:
         """The forward or backward compiler to hand to torch."""
@@ -147,7 +169,7 @@ class Recorder:
         self._remember(arguments)
         if self._tracer and self.graphs[number].role == "backward":
             self._note_saved(self._tracer, arguments)
-        with self._tracer or contextlib.nullcontext():
+        with self._tracer or self._watcher.in_a_graph():
             results = call_compiled(run, arguments)
         self._remember(results)
         if self._tracer and self.graphs[number].role == "forward":
@@ -172,16 +194,28 @@ class Recorder:
             self.probe(watched, args)
         self._regions.append(number)
         try:
-            if not (self.depth == Depth.INDUCTOR and watched.compiled):
-                results = watched.stand_in(*args)
-            elif watched.place in self._inspected:
-                results = watched.compiled(*args)
+            if self.depth == Depth.INDUCTOR and watched.compiled:
+                results = self._run_inductors_code(watched, region, args)
+            elif watched.draws and self._to_replay:
+                drawn = next(self._to_replay)
+                results = watched.draws.replay(drawn.numbers, args)
+                set_random_state(drawn.random_state, self.case.settings.device)
             else:
-                self._inspected.add(watched.place)
-                results, region.interpreted = run_and_see_if_interpreted(watched.compiled, args)
+                results = watched.stand_in(*args)
         finally:
             self._regions.pop()
         self._remember(results)
+        return results
+
+    def _run_inductors_code(self, watched: WatchedRegion, region: Region, args: tuple[Any, ...]) -> Any:
+        if watched.place in self._inspected:
+            results = watched.compiled(*args)
+        else:
+            self._inspected.add(watched.place)
+            results, region.interpreted = run_and_see_if_interpreted(watched.compiled, args)
+        if watched.draws:
+            results, numbers = watched.draws.split(results)
+            self.drawn.append(Drawn(numbers, random_state(self.case.settings.device)))
         return results
 
     def _remember(self, values: Any) -> None:

@@ -1,9 +1,13 @@
 """A case, compiled through its entry point, as a Step."""
 
 import functools
+import re
 from collections.abc import Callable
 from typing import Any
 
+import torch
+
+from harness.core.errors import UsageError
 from harness.core.names import Depth
 from harness.repro.running import Compiler
 from harness.repro.trees import walk
@@ -25,6 +29,7 @@ def compiled_step(case: Case, compiler_for: Callable[[str], Compiler], eager: Re
 def _whole_step(case: Case, compiler_for: Callable[[str], Compiler], eager: Result) -> Step:
     """`eager` gives the tangents' shapes, which are needed before the step is traced."""
     traced: Leaves = {}
+    _refuse_a_set_of_lookalikes(eager.outputs)
 
     def fn(args: Any, kwargs: Any) -> Any:
         result = case.fn(*args, **kwargs)
@@ -51,3 +56,11 @@ def _whole_step(case: Case, compiler_for: Callable[[str], Compiler], eager: Resu
         return outputs, dict(zip(call.leaves, gradients))
 
     return step
+
+
+def _refuse_a_set_of_lookalikes(outputs: Leaves) -> None:
+    """The tensors of a set are told apart by their values, and a traced one has none."""
+    members = {name: each for name, each in outputs.items() if name.endswith("}") and torch.is_tensor(each)}
+    forms = [(re.sub(r"\{\d+\}$", "", name), each.dtype, each.shape) for name, each in members.items()]
+    if len(set(forms)) < len(forms):
+        raise UsageError("With this entry point, the harness cannot tell the tensors in a set apart. Return a list.")

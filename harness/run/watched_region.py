@@ -8,6 +8,7 @@ from unittest import mock
 
 import torch
 
+from harness.repro.draws import Draws
 from harness.run.compat.inductor import AOTCompiledArtifact
 
 
@@ -23,8 +24,12 @@ class WatchedRegion(AOTCompiledArtifact):
     _tokens = itertools.count()
     _PREFIX = b"watched:"
 
-    def __init__(self, recorder: RegionRunner, place: tuple[int, int], stand_in: Any, compiled: Any) -> None:
+    def __init__(
+        self, recorder: RegionRunner, place: tuple[int, int], stand_in: Any, compiled: Any, draws: Draws | None = None
+    ) -> None:
+        """With `draws`, the compiled region also returns the random numbers that it drew."""
         self.recorder, self.place, self.stand_in, self.compiled = recorder, place, stand_in, compiled
+        self.draws = draws
 
     def __call__(self, *args: Any) -> Any:
         return (WatchedRegion.running or self.recorder).run_region(self, args)
@@ -56,7 +61,8 @@ class WatchedRegion(AOTCompiledArtifact):
                 return deserialize(saved)
             saved = saved.removeprefix(cls._PREFIX)
             region = cls._saved[int.from_bytes(saved[:8], "big")]
-            return cls(region.recorder, region.place, region.stand_in, saved[8:] and deserialize(saved[8:]))
+            compiled = saved[8:] and deserialize(saved[8:])
+            return cls(region.recorder, region.place, region.stand_in, compiled, region.draws)
 
         return mock.patch.object(AOTCompiledArtifact, "deserialize", staticmethod(load))
 

@@ -79,6 +79,7 @@ class KnownFinding:
     in_torch: bool = False  # a bug of torch's, not of a user's pass
     antidote: str = ""  # as MODULE:NAME, a function that gives a context in which the cause is cured
     shown_on: list[str] = field(default_factory=list)  # the versions for `antidote` and `where`; none means all
+    hides_others: bool = True  # if not, campaigns leave its antidote off, so that they test what users run
     standing: str = ""  # for the list of bugs: regional, general, unspecified or recipe
 
     def antidote_for(self, torch_version: str) -> str:

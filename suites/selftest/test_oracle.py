@@ -117,7 +117,7 @@ def test_a_gradient_that_finds_the_picked_element_by_its_value_is_judged(x, name
 
     def gradient(t):
         t = t.detach().requires_grad_()
-        return torch.autograd.grad(PICKS[name](t.sin()).sum(), t)[0]
+        return torch.autograd.grad(PICKS[name]((t / 4).sin()).sum(), t)[0]
 
     assert verdict(gradient, lambda t: gradient(t.double()).float(), x) is None
     assert verdict(gradient, lambda t: gradient(t) * 1.01, x).kind == "number"
@@ -152,10 +152,10 @@ def root_of_a_rounding_error(x):
         return (x * 7 / 7 - x).sqrt()
 
 
-def test_a_result_with_no_bound_is_not_called_judged(x):
+def test_an_element_with_no_bound_is_not_called_judged(x):
     report = harness.check(root_of_a_rounding_error, x.bfloat16())
-    assert not report.findings and "rounding decides whether it is finite" in str(report), report
-    assert report.verdict.coverage["values"]["judged"] == 0
+    assert report.ok and "judged only in part" in str(report).splitlines()[0], report
+    assert 0 < report.verdict.unjudged_elements < x.numel() / 2
 
 
 def test_the_sign_of_zero_is_judged_in_a_result_with_no_bound(x):
@@ -187,7 +187,7 @@ def test_a_repro_allows_less_than_an_error_that_is_just_outside_the_bound():
             return gm
 
         compiler = harness.pipeline(add_more, compiler=None, exact=False)
-        return harness.check(fn, torch.zeros(1), compiler=compiler).findings[0]
+        return harness.check(fn, torch.full((1,), 0.1), compiler=compiler).findings[0]
 
     error = 1.08 * finding_with(error=1.0).value.allowed
-    assert 0 < finding_with(error).details["atol"] < error
+    assert 0 < finding_with(error).probe.arguments["atol"] < error

@@ -14,7 +14,7 @@ import torch
 import torch.fx.traceback
 
 from harness.core.versions import release
-from harness.run.frames import is_users
+from harness.run.frames import is_installed, is_users
 
 BUDGET_KEY = "_region_activation_memory_budget"
 _TRUE_UNDER_DYNAMO = ["is_compiling", "is_dynamo_compiling"]
@@ -120,7 +120,7 @@ def _merged(marks: Iterable[_Open]) -> dict[str, Any]:
 def other_threads_run_users_code() -> bool:
     others = [frame for thread, frame in sys._current_frames().items() if thread != threading.get_ident()]
     files = {each.f_code.co_filename for frame in others for each in _stack(frame)}
-    return any(is_users(name) and "-packages" not in name for name in files)
+    return any(is_users(name) and not is_installed(name) for name in files)
 
 
 @contextlib.contextmanager

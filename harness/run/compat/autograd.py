@@ -61,6 +61,24 @@ def checkpoint_role(frame: FrameType) -> str | None:
     return roles.get(frame.f_code.co_name)
 
 
+def around_each_policy(context: Callable[[], Any]) -> Any:
+    """`context` is entered for each op in a selective checkpoint. It gives a list, which gets the policy's answer."""
+    mode: Any = torch.utils.checkpoint._CachingTorchDispatchMode
+    dispatch = mode.__torch_dispatch__
+
+    def dispatch_within(caching: Any, *args: Any, **kwargs: Any) -> Any:
+        policy = caching.policy_fn
+
+        def noted_policy(*args: Any, **kwargs: Any) -> Any:
+            answers.append(policy(*args, **kwargs))
+            return answers[-1]
+
+        with context() as answers, mock.patch.object(caching, "policy_fn", noted_policy):
+            return dispatch(caching, *args, **kwargs)
+
+    return mock.patch.object(mode, "__torch_dispatch__", dispatch_within)
+
+
 @contextlib.contextmanager
 def without_autocast_cache() -> Iterator[None]:
     """As in tracing, a weight is then cast again for each op that reads it."""

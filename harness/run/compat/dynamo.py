@@ -49,12 +49,20 @@ def lines_that_broke_graphs() -> set[str]:
     return {f"{os.path.basename(stack[-1].filename)}:{stack[-1].lineno}" for stack in stacks if stack}
 
 
+def failed_guards() -> list[str]:
+    """Dynamo's reasons for compiling again, since this was last asked."""
+    failures = torch._dynamo.utils.guard_failures
+    reasons = [str(getattr(each, "reason", each)) for of_one_code in failures.values() for each in of_one_code]
+    failures.clear()
+    return reasons
+
+
 def without_timing_guards() -> contextlib.AbstractContextManager[Any]:
     """Dynamo flushes the CPU's caches to time each frame's guards for a log, which is a tenth of a small compile."""
     return mock.patch.object(torch._dynamo.guards, "profile_guard_manager", lambda *args: 0.0)
 
 
 def allowing_more_recompiles() -> contextlib.AbstractContextManager[Any]:
-    """Putting a case's state back can fail its guards on every call. Past the limit, it would run in eager."""
+    """Fresh inputs can fail a case's guards on every call. Past the limit, it would run in eager."""
     config: Any = torch._dynamo.config
     return config.patch(recompile_limit=config.recompile_limit + 64)

@@ -11,9 +11,10 @@ from torch._higher_order_ops.effects import has_effects
 from torch._ops import HigherOrderOperator, OpOverload
 from torch.utils._python_dispatch import TorchDispatchMode
 
-__all__ = ["HigherOrderOperator", "TorchDispatchMode"]
+from harness.repro.draws import SAMPLERS
+from harness.run.compat.collectives import is_collective
 
-_SAMPLERS = ("rand", "bernoulli", "normal", "uniform", "multinomial", "exponential", "poisson", "geometric")
+__all__ = ["HigherOrderOperator", "TorchDispatchMode"]
 
 
 @functools.cache
@@ -39,7 +40,7 @@ def is_random(op: Any) -> bool:
 
 def is_sampler(op: Any) -> bool:
     """Whether the result is a draw, and not a function of the arguments' values with a draw mixed in."""
-    return is_random(op) and op_name(op).startswith(_SAMPLERS)
+    return is_random(op) and op_name(op).startswith(SAMPLERS)
 
 
 @functools.cache
@@ -71,8 +72,16 @@ def effect_of(node: torch.fx.Node) -> str:
 
 
 @functools.cache
-def is_a_custom_effect(op: Any) -> bool:
-    return isinstance(op, OpOverload) and op.namespace != "aten" and has_effects(op)
+def may_run_only_once(op: Any) -> bool:
+    return is_collective(op) or (isinstance(op, OpOverload) and op.namespace != "aten" and has_effects(op))
+
+
+def argument_named(name: str, op: Any, args: Any, kwargs: Any) -> Any:
+    """None if the op has no such parameter."""
+    for position, parameter in enumerate(op._schema.arguments):
+        if parameter.name == name:
+            return args[position] if position < len(args) else kwargs.get(name, parameter.default_value)
+    return None
 
 
 def runs_its_bodies(op: Any) -> bool:

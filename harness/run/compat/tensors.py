@@ -1,10 +1,14 @@
 """What tensors and modules keep to themselves."""
 
+import contextlib
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import torch
+from torch._functorch.pyfunctorch import temporarily_clear_interpreter_stack
 from torch._subclasses.fake_tensor import FakeTensor
+from torch.utils._python_dispatch import _disable_current_modes
 
 
 def is_faking(types: Any) -> bool:
@@ -45,9 +49,9 @@ def holds_values(tensor: torch.Tensor) -> bool:
     return tensor.layout == torch.strided and bool(tensor.numel()) and not (tensor.is_meta or tensor._is_zerotensor())
 
 
-def tables_of(module: torch.nn.Module) -> list[Any]:
-    """The dicts in which a module keeps what is assigned to it."""
-    return [vars(module), module._buffers, module._parameters]
+def hook_tables_of(tensor: torch.Tensor) -> list[Any]:
+    """Each is None until the tensor gets its first hook of that kind."""
+    return [tensor._backward_hooks, tensor._post_accumulate_grad_hooks]
 
 
 def is_transformed(tensor: torch.Tensor) -> bool:
@@ -58,3 +62,10 @@ def is_transformed(tensor: torch.Tensor) -> bool:
 def is_the_only_holder(tensor: torch.Tensor) -> bool:
     """Whether no other tensor shares its memory. The storage object that is asked counts as one more."""
     return torch._C._storage_Use_Count(tensor.untyped_storage()._cdata) <= 2
+
+
+@contextlib.contextmanager
+def without_watchers() -> Iterator[None]:
+    """For the harness's own ops in the middle of a case's."""
+    with torch._C.DisableTorchFunction(), _disable_current_modes(), temporarily_clear_interpreter_stack():
+        yield
