@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest_plugins = ["harness.plugin", "pytester"]
+pytest_plugins = ["pytester"]
 
 # max_examples scales every generated test. Only the long run draws new programs each time, unless a seed is given.
 _COMMON = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}

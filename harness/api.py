@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from harness.antidotes import applied
-from harness.core.errors import UsageError, nearest
+from harness.core.errors import DeviceLost, UsageError, nearest
 from harness.core.files import write_file
-from harness.core.findings import Coverage, Finding, Verdict
-from harness.core.settings import Flags, Job, resolve
+from harness.core.findings import Coverage, Finding, Verdict, death_as_a_finding
+from harness.core.settings import Flags, Job, Settings, resolve
 from harness.core.text import plural
 from harness.program.model import Program
 from harness.report import terminal
@@ -48,7 +48,7 @@ class Report:
 
     @property
     def ok(self) -> bool:
-        """Whether every rule holds. It does not if nothing could be judged."""
+        """Whether every rule holds. It does not if none of the values, or none of the gradients, could be judged."""
         return self.verdict.holds
 
     @property
@@ -143,7 +143,7 @@ def check(
 ) -> Report:
     """Apply every rule to `fn(*args, **keyword_inputs)`, in this process.
 
-    Inputs whose names clash with the options go in `kwargs`. The model, its gradients, the random state and
+    Inputs whose names clash with the options go in `kwargs`. All that `fn` can reach, the random state and
     torch's settings are left as they were. Dynamo's cache is reset.
     """
     import harness.run.compat  # noqa: F401  # refuses a torch that is too old, before anything trips over it
@@ -168,13 +168,23 @@ def check(
         return judge(Job("", flags), examine, known_findings.everything())
 
     with undisturbed(), listening(Ticker(_name_of(fn))):
-        verdict = judged()
+        try:
+            verdict = judged()
+        except DeviceLost as lost:  # no control run can follow
+            return Report(_name_of(fn), _verdict_on(lost, resolve(written, flags)))
         # Another thread that draws a random number meanwhile makes a difference that is not the compiler's.
         if verdict.findings and other_threads_run_users_code() and not (again := judged()).findings:
             lost = ", ".join(dict.fromkeys(each.check for each in verdict.findings))
             verdict = again
             verdict.notes.append(f"A first run broke the rule {lost} while other threads ran, and a second did not.")
     return Report(_name_of(fn), verdict)
+
+
+def _verdict_on(lost: DeviceLost, settings: Settings) -> Verdict:
+    import torch
+
+    finding = death_as_a_finding("crash", str(lost), "the check", settings.depth)
+    return Verdict(settings, str(torch.__version__), [finding])
 
 
 def check_case(

@@ -14,6 +14,7 @@ from harness.core.errors import UsageError
 from harness.core.names import DEPTHS, ENTRIES
 from harness.core.settings import KERNELS, TORCH_PASSES, Flags
 
+INTERRUPTED = 130
 # Flag, field of Flags, argparse's options. The pytest plugin has the same flags.
 RUN_OPTIONS: list[tuple[str, str, dict[str, Any]]] = [
     ("--pass", "compiler", {"metavar": "MODULE:NAME", "help": "any (gm, example_inputs) compiler; default: torch's"}),
@@ -150,4 +151,4 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 141
     except KeyboardInterrupt:
         print("regional-harness: interrupted", file=sys.stderr)
-        return 130
+        return INTERRUPTED

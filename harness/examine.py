@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+from collections.abc import Callable
 
 import torch
 
@@ -23,6 +24,7 @@ from harness.run.case import Case, loaded, with_antidotes
 from harness.run.compat.dynamo import reset_compiler, without_timing_guards
 from harness.run.compat.inductor import needs_a_cpp_template
 from harness.run.heartbeat import beat
+from harness.run.kernels import building_quickly
 from harness.run.limits import naming_the_limit
 from harness.run.observation import Observation
 from harness.run.observe import Observer
@@ -44,7 +46,7 @@ def examine_case(case: Case, trials: list[Trial] | None = None) -> Verdict:
         observer.prepare()
         verdict, ways = judge_plain_calls(observer)
     observer.forget_results()
-    return with_other_ways(verdict, observer.case, ways)
+    return with_other_ways(verdict, observer.case, ways, _examine_quickly_first)
 
 
 def judge_plain_calls(observer: Observer) -> tuple[Verdict, dict[Way, OtherWay]]:
@@ -58,14 +60,14 @@ def judge_plain_calls(observer: Observer) -> tuple[Verdict, dict[Way, OtherWay]]
         ways = observer.ranks.gather(other_ways(observed, observer.case.ways))[0]
         if observer.ranks.count > 1:
             verdict = of_all_ranks(observer.ranks.gather(verdict))
-    for finding in verdict.findings:
-        finding.fill_details()
     if verdict.findings and not verdict.recipe:
         verdict.recipe = recipe_of(observer.eager)
     return verdict, ways
 
 
-def with_other_ways(verdict: Verdict, case: Case, ways: dict[Way, OtherWay]) -> Verdict:
+def with_other_ways(
+    verdict: Verdict, case: Case, ways: dict[Way, OtherWay], examine_one: Callable[[Case, OtherWay], Verdict]
+) -> Verdict:
     """Each gets a compile of its own. One that has findings lends the verdict those, and what explains them."""
     for at, (way, calls) in enumerate(ways.items()):
         if verdict.findings:
@@ -74,9 +76,7 @@ def with_other_ways(verdict: Verdict, case: Case, ways: dict[Way, OtherWay]) -> 
             break
         settings = dataclasses.replace(case.settings, config={**calls.config, **case.settings.config})
         try:
-            other = _examine_in_a_way(
-                dataclasses.replace(case, settings=settings, ways=(), threads=calls.threads), calls
-            )
+            other = examine_one(dataclasses.replace(case, settings=settings, ways=(), threads=calls.threads), calls)
         except UsageError as error:
             verdict.notes.append(str(Skipped("calls", f"none was made {calls}. {error}")))
             continue
@@ -91,11 +91,21 @@ def with_other_ways(verdict: Verdict, case: Case, ways: dict[Way, OtherWay]) -> 
     return verdict
 
 
-def _examine_in_a_way(case: Case, way: OtherWay) -> Verdict:
+def _examine_quickly_first(case: Case, way: OtherWay) -> Verdict:
+    """The plain calls have had Inductor's own build of much the same kernels. So has any finding."""
+    if case.settings.depth == Depth.INDUCTOR and not (way.threads or torch.distributed.is_initialized()):
+        with building_quickly():
+            verdict = examine_in_a_way(case, way)
+        if not verdict.findings:
+            return verdict
+    return examine_in_a_way(case, way)
+
+
+def examine_in_a_way(case: Case, way: OtherWay) -> Verdict:
     if way.shortened:
         with contextlib.suppress(UsageError):  # the case needs its full size
             verdict = examine_case(dataclasses.replace(case, shortened=way.shortened), way.trials)
-            note = "the calls that need a compile of their own had the inputs' size {} cut to {}."
+            note = "all but the first had the inputs' size {} cut to {}."
             verdict.notes.append(str(Skipped("calls", note.format(*way.shortened))))
             return verdict
     return examine_case(case, way.trials)

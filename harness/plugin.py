@@ -1,7 +1,6 @@
-"""What the pytest plugin does once it is used. `pytest_plugins = ["harness.plugin"]` loads it too."""
+"""What the pytest plugin, `pytest_regional_harness.py`, does once it is used."""
 
 import dataclasses
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,22 +8,13 @@ import pytest
 
 from harness.core.errors import UsageError
 from harness.core.settings import CPU_BACKEND, Flags, resolve
-from pytest_regional_harness import (
-    FLAGS,
-    pytest_addoption,
-    pytest_configure,
-    pytest_load_initial_conftests,
-    regional_check,
-)
 
 if TYPE_CHECKING:
     from harness.api import Report
 
-__all__ = ["flags_of", "pytest_addoption", "pytest_configure", "pytest_load_initial_conftests", "regional_check"]
-
 
 def flags_of(config: pytest.Config) -> Flags:
-    return Flags(**{field: config.getoption(f"regional_{field}") for field in FLAGS.values()})
+    return Flags(**{field.name: config.getoption(f"regional_{field.name}") for field in dataclasses.fields(Flags)})
 
 
 def validate(config: pytest.Config) -> None:
@@ -38,9 +28,20 @@ def check_with(flags: Flags, subject: Any, /, *args: Any, **options: Any) -> "Re
     from harness import Program, check, check_case
 
     __tracebackhide__ = True
-    run: Callable[..., Report] = check_case if isinstance(subject, str | Path | Program) else check
-    if run is check:  # which would hand these to the model
-        if flags.kernels:
-            options["config"] = {**(options.get("config") or {}), CPU_BACKEND: flags.kernels}
-        flags = dataclasses.replace(flags, ranks=None, kernels=None)
-    return run(subject, *args, **{**options, **flags.given()}).raise_for_findings()
+    if isinstance(subject, str | Path | Program):
+        return check_case(subject, *args, **{**options, **flags.given()}).raise_for_findings()
+    if flags.ranks and int(flags.ranks) != _ranks_of_this_process():
+        raise UsageError(
+            f"--ranks {flags.ranks} cannot apply to a model, which is checked in pytest's own process. "
+            "Give regional_check a case file, or start pytest on each rank."
+        )
+    if flags.kernels:
+        options["config"] = {**(options.get("config") or {}), CPU_BACKEND: flags.kernels}
+    flags = dataclasses.replace(flags, ranks=None, kernels=None)  # `check` would hand these to the model
+    return check(subject, *args, **{**options, **flags.given()}).raise_for_findings()
+
+
+def _ranks_of_this_process() -> int:
+    import torch.distributed
+
+    return torch.distributed.get_world_size() if torch.distributed.is_initialized() else 1

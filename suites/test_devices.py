@@ -9,6 +9,7 @@ from torch.fx.traceback import annotate
 from torch.nn.attention.flex_attention import flex_attention
 
 import harness
+from harness.run.compat.settings import restoring_switches
 from tools import faults
 
 MARK = {"compile_with_inductor": 0}
@@ -64,13 +65,15 @@ def test_an_op_that_adds_with_atomics_is_held_to_the_bound_and_no_less(device):
     assert "gradients" in [each.check for each in faulty.findings]
 
 
-def test_tf32(gpu):
+def test_tf32(device):
     def fn(x, weight):
         with annotate(MARK):
             return torch.tanh(x * 0.3 @ weight)
 
-    with mock.patch.object(torch.backends.cuda.matmul, "fp32_precision", "tf32"):
-        assert check(fn, *(torch.randn(128, 128, device=gpu, requires_grad=True) for _ in range(2))).ok
+    with restoring_switches():
+        torch.backends.cuda.matmul.fp32_precision = "tf32"
+        assert check(fn, *(torch.randn(128, 128, device=device, requires_grad=True) for _ in range(2))).ok
+    assert torch.backends.cuda.matmul.fp32_precision != "tf32"
 
 
 def test_flex_attentions_backward_through_inductor(gpu):

@@ -1,11 +1,12 @@
 """How many wrong numbers does the oracle catch, and how often does it cry wolf? python tools/measure_oracle.py
 
 One op of a traced step is spoilt. That counts if some result's largest error against float64 is then over ten times
-eager's own. With --unspoilt the same steps go through Inductor as they are, and each new finding about numbers is printed.
+eager's own. With --unspoilt the same steps go through Inductor as they are, and each false alarm is printed.
 """
 
 import argparse
 import copy
+import gc
 import itertools
 import random
 import sys
@@ -136,6 +137,7 @@ def main() -> None:
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
+    gc.freeze()  # or each collection would walk all of torch
     for dtype in arguments.dtypes:
         if arguments.unspoilt:
             tally = false_alarms(dtype, arguments.programs, arguments.seed)

@@ -18,9 +18,9 @@ from harness.core.campaigns import Group, Progress
 from harness.core.errors import UsageError
 from harness.core.findings import Finding, Verdict, coverage_of
 from harness.core.names import Depth
-from harness.core.settings import Job
+from harness.core.settings import Flags, Job
 from harness.program.features import features_of, pairs_of
-from harness.sandbox.sandbox import OutOfTime
+from harness.sandbox.sandbox import OutOfTime, Sandbox
 from harness.triage.blame import evident_stage
 from harness.triage.groups import present_in, same_cause, symptom_of
 from harness.triage.known import KnownFinding, combinations_to_avoid
@@ -58,7 +58,8 @@ class Campaign:
     def run(self, budget: Budget, started: float, on_progress: Callable[[], None]) -> None:
         """`started` is when the command began, on the monotonic clock."""
         self._started, self._deadline = started, started + (budget.seconds or float("inf"))
-        self._try_the_flags()  # with no deadline, or a pass that is slow to fail would pass for a lack of time
+        # With no deadline, or a pass that is slow to fail would pass for a lack of time.
+        self.pool.with_a_sandbox(_try_the_flags, self.progress.flags)
         for sandbox in self.pool.sandboxes:
             sandbox.deadline = self._deadline + GRACE_SECONDS
         try:
@@ -75,13 +76,6 @@ class Campaign:
         finally:
             with contextlib.suppress(UsageError):  # a full disk has had its say
                 self._save()
-
-    def _try_the_flags(self) -> None:
-        """A bad --pass or --device, or no C++ compiler, is one error now and not a thousand discards."""
-        with self.pool.borrowed() as sandbox:
-            for outcome in sandbox.run("harness.sandbox.worker:settings_of", Job(_EMPTY_CASE, self.progress.flags)):
-                if isinstance(outcome, UsageError):
-                    raise outcome
 
     def _outcomes(self, stop: int | None) -> Iterator[tuple[Planned, Verdict | UsageError]]:
         progress = self.progress
@@ -129,6 +123,7 @@ class Campaign:
             hit = [self._group_for(finding, outcome, planned) for finding in firsts.values()]
             progress.coverage = coverage_of(progress.coverage, outcome.coverage)
             progress.skipped += outcome.kernels_skipped
+            progress.undecided += bool(outcome.undecided and not (outcome.findings or outcome.kernels_skipped))
             progress.spoilt += outcome.spoilt_by_antidotes
             progress.regions += outcome.count()
             progress.through_inductor += planned.job.flags.depth == Depth.INDUCTOR
@@ -158,10 +153,7 @@ class Campaign:
         if not unfinished:
             self.store.save_group(group)
         try:
-            with self.pool.borrowed() as sandbox:
-                started = time.monotonic()
-                Investigation(group, planned.program, planned.job, sandbox, self.known).run()
-                group.triage_seconds = round(time.monotonic() - started, 1)
+            vars(group).update(vars(self.pool.with_a_sandbox(_investigated, group, planned, self.known)))
         finally:
             self.store.save_group(group)
         twin = next((each for each in self.groups[:-1] if same_cause(each, group)), None)
@@ -178,3 +170,17 @@ class Campaign:
     def _save(self) -> None:
         self.progress.seconds = self._seconds()
         self.store.save_progress(self.progress, self.groups)
+
+
+def _try_the_flags(sandbox: Sandbox, flags: Flags) -> None:
+    """A bad --pass or --device, or no C++ compiler, is one error now and not a thousand discards."""
+    for outcome in sandbox.run("harness.sandbox.worker:settings_of", Job(_EMPTY_CASE, flags)):
+        if isinstance(outcome, UsageError):
+            raise outcome
+
+
+def _investigated(sandbox: Sandbox, group: Group, planned: Planned, known: list[KnownFinding]) -> Group:
+    started = time.monotonic()
+    Investigation(group, planned.program, planned.job, sandbox, known).run()
+    group.triage_seconds = round(time.monotonic() - started, 1)
+    return group

@@ -1,32 +1,44 @@
-"""Running a campaign's batches on Dask. Triage stays on this machine, which also keeps the findings."""
+"""Running a campaign's batches on Dask. The findings stay on this machine, as does triage that needs no GPU."""
 
 import atexit
 import contextlib
+import functools
 import importlib.metadata
 import logging
+import socket
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future
-from typing import Any
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeVar
 
 from harness.campaign.pool import Outcomes, run_batch
 from harness.core.errors import UsageError, describe
 from harness.core.settings import Job
-from harness.sandbox.sandbox import Limits, Sandbox
+from harness.core.sources import digest_of
+from harness.sandbox.sandbox import Limits, OutOfTime, Sandbox
 from harness.triage.known import KnownFinding
 
+T = TypeVar("T")
+_RESUME = " Give the same --out to resume the campaign."
 _of_this_thread = threading.local()
 
 
+@functools.cache
+def _own_code() -> str:
+    """Every commit has the same version number."""
+    root = Path(__file__).parents[1]
+    return digest_of(path for suffix in ("py", "toml", "json") for path in root.rglob(f"*.{suffix}"))
+
+
 def _versions() -> dict[str, str]:
-    """Without the build's suffix, such as +cpu."""
-    versions = {}
-    for name in ("torch", "regional-harness"):
-        try:
-            versions[name] = importlib.metadata.version(name).partition("+")[0]
-        except importlib.metadata.PackageNotFoundError:
-            versions[name] = "none"
-    return versions
+    try:
+        torch = importlib.metadata.version("torch").partition("+")[0]  # without the build's suffix, such as +cpu
+    except importlib.metadata.PackageNotFoundError:
+        torch = "none"
+    return {"torch": torch, "regional-harness": f"with the digest {_own_code()}"}
 
 
 def _require(wanted: dict[str, str], found: dict[str, str], worker: str) -> None:
@@ -35,15 +47,33 @@ def _require(wanted: dict[str, str], found: dict[str, str], worker: str) -> None
             raise UsageError(f"{worker} has {name} {found[name]}, but this machine has {version}. They must match.")
 
 
-def _run_remotely(jobs: list[Job], known: list[KnownFinding], limits: Limits, versions: dict[str, str]) -> Outcomes:
-    _require(versions, _versions(), "A Dask worker that joined later")
-    key = (limits, jobs[0].flags.device)
-    if getattr(_of_this_thread, "key", None) != key:
+@dataclass(frozen=True)
+class _Order:
+    """What a worker needs beside a task."""
+
+    limits: Limits
+    device: str | None
+    versions: dict[str, str]
+    seconds: float = float("inf")
+
+
+def _run_remotely(order: _Order, task: Callable[..., T], *arguments: Any) -> T:
+    _require(order.versions, _versions(), "A Dask worker that joined later")
+    try:
+        sandbox = _sandbox_of_this_thread(order.limits, order.device)
+        sandbox.deadline = time.monotonic() + order.seconds
+        return task(sandbox, *arguments)
+    except OSError as error:  # the client would take it for one of its own connection
+        raise UsageError(f"The Dask worker on {socket.gethostname()} failed ({describe(error)}).{_RESUME}") from None
+
+
+def _sandbox_of_this_thread(limits: Limits, device: str | None) -> Sandbox:
+    if getattr(_of_this_thread, "key", None) != (limits, device):
         if hasattr(_of_this_thread, "sandbox"):
             _of_this_thread.sandbox.close()
-        _of_this_thread.key, _of_this_thread.sandbox = key, Sandbox(*key)
+        _of_this_thread.key, _of_this_thread.sandbox = (limits, device), Sandbox(limits, device)
         atexit.register(_of_this_thread.sandbox.close)
-    return run_batch(_of_this_thread.sandbox, jobs, known)
+    return _of_this_thread.sandbox
 
 
 class ClusterPool:
@@ -59,18 +89,19 @@ class ClusterPool:
             self._client: Any = distributed.Client(address, timeout=15, set_as_default=False)
         except (OSError, ValueError) as error:
             raise UsageError(f"Cannot reach a Dask scheduler at {address} ({describe(error)}).") from None
-        self._address = address
-        self._limits, self._versions = limits, _versions()
+        self._address, self._order = address, _Order(limits, device, _versions())
         try:
-            for worker, found in self._client.run(_versions, on_error="return").items():
+            with self._needing_the_scheduler():
+                answers = self._client.run(_versions, on_error="return")
+            for worker, found in answers.items():
                 if isinstance(found, BaseException):
                     raise UsageError(f"The Dask worker {worker} cannot run the harness ({describe(found)}).")
-                _require(self._versions, found, f"The Dask worker {worker}")
+                _require(self._order.versions, found, f"The Dask worker {worker}")
         except UsageError:
             self._client.close()
             raise
         self._executor = self._client.get_executor(pure=False)
-        self.sandboxes = [Sandbox(limits, device)]
+        self.sandboxes = [Sandbox(limits)]
 
     @property
     def workers(self) -> int:
@@ -79,7 +110,7 @@ class ClusterPool:
 
     def submit(self, jobs: list[Job], known: list[KnownFinding]) -> "Future[Outcomes]":
         with self._needing_the_scheduler():
-            return self._executor.submit(_run_remotely, jobs, known, self._limits, self._versions)
+            return self._executor.submit(_run_remotely, self._order, run_batch, jobs, known)
 
     def outcomes_of(self, batch: "Future[Outcomes]") -> Outcomes:
         with self._needing_the_scheduler():
@@ -89,18 +120,23 @@ class ClusterPool:
     def _needing_the_scheduler(self) -> Iterator[None]:
         try:
             yield
-        except UsageError:
+        except (UsageError, OutOfTime):
             raise
         except Exception as error:
-            if self._client.status == "running" and not isinstance(error, OSError | CancelledError):
-                raise
-            raise UsageError(
-                f"Lost the Dask scheduler at {self._address}. Give the same --out to resume the campaign."
-            ) from None
+            if self._client.status != "running" or isinstance(error, OSError | CancelledError):
+                raise UsageError(f"Lost the Dask scheduler at {self._address}.{_RESUME}") from None
+            if type(error).__name__ == "KilledWorker":
+                raise UsageError(f"Several Dask workers died in a row on one batch. See their logs.{_RESUME}") from None
+            advice = "Its scheduler, like its workers, needs this package."
+            raise UsageError(f"Dask could not run a batch ({describe(error)}). {advice}{_RESUME}") from None
 
-    @contextlib.contextmanager
-    def borrowed(self) -> Iterator[Sandbox]:
-        yield self.sandboxes[0]
+    def with_a_sandbox(self, task: Callable[..., T], *arguments: Any) -> T:
+        (ours,) = self.sandboxes
+        if self._order.device in (None, "cpu"):
+            return task(ours, *arguments)
+        order = replace(self._order, seconds=ours.deadline - time.monotonic())
+        with self._needing_the_scheduler():
+            return self._client.submit(_run_remotely, order, task, *arguments, pure=False, priority=1).result()
 
     def close(self) -> None:
         self._executor.shutdown(wait=False)

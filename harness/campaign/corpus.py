@@ -8,6 +8,7 @@ from harness.core.campaigns import Group
 from harness.core.errors import UsageError
 from harness.core.files import write_file
 from harness.core.settings import Flags, Job
+from harness.core.sources import as_utf_8
 from harness.repro.script import without_driver
 
 
@@ -33,4 +34,6 @@ def add(folder: Path, groups: list[Group]) -> None:
     for group in groups:
         if group.repeats:
             digest = hashlib.sha256(group.source.encode()).hexdigest()[:12]
-            write_file(folder / f"{group.finding.check}_{digest}.py", group.source)
+            path = folder / f"{group.finding.check}_{digest}.py"
+            if not path.exists():
+                write_file(path, as_utf_8(group.source))

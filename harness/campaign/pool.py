@@ -4,6 +4,7 @@ import contextlib
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
 
 from harness.core.errors import UsageError
 from harness.core.findings import Verdict
@@ -14,6 +15,7 @@ from harness.triage.groups import symptom_of
 from harness.triage.judge import name_known, needed_for, with_needed_antidotes
 from harness.triage.known import KnownFinding, matching, needs_confirming
 
+T = TypeVar("T")
 Outcome = Verdict | UsageError
 Outcomes = list[Outcome]
 
@@ -82,13 +84,12 @@ class LocalPool:
     def outcomes_of(self, batch: "Future[Outcomes]") -> Outcomes:
         return batch.result()
 
-    @contextlib.contextmanager
-    def borrowed(self) -> Iterator[Sandbox]:
+    def with_a_sandbox(self, task: Callable[..., T], *arguments: Any) -> T:
         """For triage, which gets the next free sandbox ahead of any batch."""
         self._triage_waits = True
         with self._lent(lambda: True) as sandbox:
             self._stop_waiting()
-            yield sandbox
+            return task(sandbox, *arguments)
 
     def _stop_waiting(self) -> None:
         with self._changed:

@@ -7,19 +7,20 @@ from typing import TypeVar
 
 from harness.core.campaigns import Group, Progress
 from harness.core.errors import UsageError
-from harness.core.files import require_writable
-from harness.core.findings import Finding, Raised, WrongValue
+from harness.core.migrations import bring_up_to_date
+from harness.core.output import OutFolder
 from harness.core.stored import read_record, write_record
 from harness.repro.folder import write_repro
 
 FORMAT = 1
+_ADVICE = " Put it back, or choose another --out."
 T = TypeVar("T")
 
 
 class Store:
     def __init__(self, folder: Path) -> None:
-        require_writable(folder)
         self.folder = folder.resolve()
+        self.out = OutFolder(folder)
         self._lock = os.open(folder, os.O_RDONLY)
         try:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -31,15 +32,20 @@ class Store:
         os.close(self._lock)
 
     def load(self) -> tuple[Progress | None, list[Group]]:
+        stored = list(self.folder.glob("findings/*/finding.json"))
         if not (self.folder / "campaign.json").exists():
+            if stored:
+                raise UsageError(f"{self.out.path} holds a campaign's findings and no campaign.json.{_ADVICE}")
             return None, []
-        progress = _read(self.folder / "campaign.json", Progress)
-        groups = [_read(path, Group) for path in self.folder.glob("findings/*/finding.json")]
+        progress, groups = _read(self.folder / "campaign.json", Progress), [_read(path, Group) for path in stored]
+        for name in progress.counts.keys() - {group.name for group in groups}:
+            if progress.counts[name]:
+                raise UsageError(f"The campaign in {self.out.path} found {name}, whose folder is gone.{_ADVICE}")
         for group in groups:
-            _type_details(group.finding)
+            bring_up_to_date(group.finding)
             group.count = progress.counts.get(group.name, 0)
             if group.finding.repro:  # the folder may have been moved
-                group.finding.repro = str(self.folder / "findings" / group.name / "repro.py")
+                group.finding.repro = str(self.folder / "findings" / group.name / Path(group.finding.repro).name)
         return progress, sorted(groups, key=lambda each: (each.program, each.name))
 
     def save_progress(self, progress: Progress, groups: list[Group]) -> None:
@@ -47,29 +53,13 @@ class Store:
         write_record(self.folder / "campaign.json", FORMAT, progress)
 
     def save_group(self, group: Group) -> None:
-        folder = self.folder / "findings" / group.name
-        write_repro(folder, group.source, group.finding, group.verdict)
-        write_record(folder / "finding.json", FORMAT, group)
+        write_repro(self.out, group.name, group.source, group.finding, group.verdict)
+        write_record(self.folder / "findings" / group.name / "finding.json", FORMAT, group)
 
     def drop_group(self, group: Group) -> None:
-        folder = self.folder / "findings" / group.name
-        for name in ("finding.json", "repro.py", "issue.md"):
-            (folder / name).unlink(missing_ok=True)
-        if not any(folder.iterdir()):
-            folder.rmdir()
+        (self.folder / "findings" / group.name / "finding.json").unlink(missing_ok=True)
+        self.out.remove_ours_in(f"findings/{group.name}")
 
 
 def _read(path: Path, kind: type[T]) -> T:
     return read_record(path, FORMAT, kind, "a campaign file", " Choose another --out.")
-
-
-def _type_details(finding: Finding) -> None:
-    """The first release kept in `details` what now has fields of its own."""
-    details = finding.details
-    finding.line = finding.line or details.get("line", "")
-    finding.first_region = finding.first_region or details.get("first", "")
-    if "traceback" in details and not finding.raised:
-        finding.raised = Raised(details["traceback"], details.get("where", ""), details.get("call", 0))
-    if "name" in details and not (finding.value or finding.probe):
-        index = tuple(details["index"]) if "index" in details else None
-        finding.value = WrongValue(details["name"], details.get("call", 0), index, details.get("allowed", 0.0))

@@ -5,8 +5,8 @@ import argparse
 from harness.cli import flags_of
 from harness.commands.common import known_findings, limits_of, raise_for, show, write_repros
 from harness.core.errors import UsageError
-from harness.core.files import require_writable, write_file
 from harness.core.findings import Verdict
+from harness.core.output import OutFolder
 from harness.core.settings import Job, resolve
 from harness.report.as_json import check_json
 from harness.report.progress import Ticker
@@ -18,8 +18,7 @@ from harness.triage.judge import judge
 def run(arguments: argparse.Namespace) -> int:
     flags, known = flags_of(arguments), known_findings(arguments)
     resolve({}, flags)
-    if arguments.out:
-        require_writable(arguments.out)
+    out = OutFolder(arguments.out) if arguments.out else None
     cases: list[tuple[str, Job, Verdict]] = []
     errors: dict[str, str] = {}
     with Sandbox(limits_of(arguments), flags.device, verbose=arguments.verbose) as sandbox:
@@ -38,19 +37,19 @@ def run(arguments: argparse.Namespace) -> int:
                 errors[name] = f"{name}: {error}"
                 continue
             cases.append((name, job, verdict))
-            if arguments.out:
-                write_repros(arguments.out, len(cases), job, verdict, verdict.findings)
+            if out:
+                write_repros(out, len(cases), job, verdict, verdict.findings)
             if not arguments.json:
                 print(verdict_text(name, verdict, arguments.explain), flush=True)
                 if verdict.findings and len(arguments.cases) > 1:
                     print(f"  again: {command_for(name, flags)}")
-    if cases and arguments.out:
+    text = ""
+    if cases and out:
         from harness.report.page import check_page
 
         page = check_page([(name, job.source, verdict) for name, job, verdict in cases], errors=errors)
-        write_file(arguments.out / "report.html", page)
-    if cases and (arguments.json or arguments.out):
-        text = f"Report: {arguments.out}/report.html"
+        text = f"Report: {out.write('report.html', page)}"
+    if cases and (arguments.json or out):
         show(arguments, text, check_json([(name, verdict) for name, _, verdict in cases], errors))
     raise_for(errors)
     return int(not all(verdict.holds for *_, verdict in cases))

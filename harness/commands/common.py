@@ -8,6 +8,7 @@ from typing import Any
 
 from harness.core.errors import UsageError
 from harness.core.findings import Finding, Verdict
+from harness.core.output import OutFolder
 from harness.core.settings import Job
 from harness.core.text import plural
 from harness.repro.folder import write_repro
@@ -37,8 +38,8 @@ def raise_for(errors: dict[str, str]) -> None:
         raise UsageError(f"{lines} The same goes for {plural(more, 'more case')}." if more else lines)
 
 
-def write_repros(out: Path, number: int, job: Job, verdict: Verdict, findings: list[Finding]) -> None:
+def write_repros(out: OutFolder, number: int, job: Job, verdict: Verdict, findings: list[Finding]) -> None:
     path = Path(job.path or "case")
     for at, finding in enumerate(findings, 1):
         name = re.sub(r"\W+", "-", f"{path.stem} {number}.{at} {finding.check}")
-        write_repro(out / "findings" / name, job.source, finding, verdict, path.parent)
+        write_repro(out, name, job.source, finding, verdict, path.parent)

@@ -9,24 +9,29 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import psutil
+
 from harness.campaign import plan
 from harness.cli import flags_of
 from harness.commands.common import known_findings, limits_of, raise_for, show, write_repros
 from harness.core.changes import Compared
 from harness.core.errors import UsageError
-from harness.core.files import require_writable, write_file
+from harness.core.files import require_writable
 from harness.core.findings import Verdict
 from harness.core.names import Depth
+from harness.core.output import OutFolder
 from harness.core.settings import Flags, Job
 from harness.core.stored import read_record, write_record
 from harness.core.text import plural
 from harness.report.as_json import check_json
 from harness.report.changes import changes_in_a_line, changes_json, changes_text
 from harness.report.page import check_page, diff_page
+from harness.report.progress import Ticker
 from harness.sandbox.sandbox import Sandbox
 from harness.triage.judge import judge
 
 RECORD, RECORD_FORMAT = "verdicts.json", 1
+_BYTES_OF_A_PROGRAM = 200_000  # its verdicts on both sides, with their graphs
 
 
 @dataclass
@@ -41,8 +46,12 @@ class Record:
 
 def run(arguments: argparse.Namespace) -> int:
     pythons, cases = _interpreters_and_cases(arguments)
-    for folder in filter(None, (arguments.save, arguments.out)):
-        require_writable(folder)
+    if arguments.save:
+        require_writable(arguments.save)
+        if (arguments.save / RECORD).exists():
+            raise UsageError(f"{arguments.save / RECORD} exists. Delete that baseline, or choose another --save.")
+    out = OutFolder(arguments.out) if arguments.out else None
+    _refuse_too_many(arguments)
     flags, records = flags_of(arguments), []
     jobs = {name: Job.from_file(name, flags) for name in cases} | dict(_generated(arguments, flags))
     if arguments.against:
@@ -58,7 +67,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise_for(errors)
         raise UsageError("No program could be run.")
     old, new = records[0], records[-1]
-    code = _save(arguments, new) if arguments.save else _compare(arguments, old, new, names, errors)
+    code = _save(arguments, out, new) if arguments.save else _compare(arguments, out, old, new, names, errors)
     raise_for(errors)
     return code
 
@@ -79,10 +88,18 @@ def _interpreter(name: str) -> str:
     return str(Path(name, "bin", "python")) if Path(name).is_dir() else name
 
 
+def _refuse_too_many(arguments: argparse.Namespace) -> None:
+    most = psutil.virtual_memory().total // _BYTES_OF_A_PROGRAM
+    if arguments.seed is not None and arguments.programs > most:
+        raise UsageError(f"diff holds every verdict, so this machine's memory allows at most --programs {most}.")
+
+
 def _generated(arguments: argparse.Namespace, flags: Flags) -> Iterator[tuple[str, Job]]:
     if arguments.seed is not None:
         flags = replace(flags, depth=flags.depth or Depth.PARTITION)
+        ticker = Ticker("diff")
         for batch in plan.batches(arguments.seed, flags, [], 0, arguments.programs):
+            ticker(f"drawing program {batch[0].index:,}", 1)
             yield from ((f"program {each.index}", each.job) for each in batch)
 
 
@@ -110,7 +127,9 @@ def _records_of(pythons: list[str | None], jobs: dict[str, Job], arguments: argp
 
     def record_of(sandbox: Sandbox) -> Record:
         record = Record(sandbox.torch_version, jobs)
+        ticker = Ticker(f"torch {sandbox.torch_version}")
         for name, job in jobs.items():
+            ticker(name, 1)
             sandbox.restart()
             try:
                 record.verdicts[name] = judge(job, sandbox.examine, known)
@@ -131,28 +150,34 @@ def _records_of(pythons: list[str | None], jobs: dict[str, Job], arguments: argp
         return list(threads.map(record_of, sandboxes))
 
 
-def _save(arguments: argparse.Namespace, record: Record) -> int:
+def _save(arguments: argparse.Namespace, out: OutFolder | None, record: Record) -> int:
     write_record(arguments.save / RECORD, RECORD_FORMAT, record)
-    if arguments.out:
+    if out:
         cases = [(name, record.jobs[name].source, verdict) for name, verdict in record.verdicts.items()]
-        write_file(arguments.out / "report.html", check_page(cases, errors=record.errors))
+        out.write("report.html", check_page(cases, errors=record.errors))
     count = plural(len(record.verdicts), "verdict")
     text = f"Saved {count} of torch {record.torch_version} in {arguments.save}."
     show(arguments, text, check_json(list(record.verdicts.items()), record.errors))
     return 0
 
 
-def _compare(arguments: argparse.Namespace, old: Record, new: Record, names: list[str], errors: dict[str, str]) -> int:
+def _compare(
+    arguments: argparse.Namespace,
+    out: OutFolder | None,
+    old: Record,
+    new: Record,
+    names: list[str],
+    errors: dict[str, str],
+) -> int:
     cases = [Compared(name, new.jobs[name], old.verdicts[name], new.verdicts[name]) for name in names]
     for number, case in enumerate(cases, 1):
-        if arguments.out:
-            write_repros(arguments.out, number, case.job, case.new, case.broke)
+        if out:
+            write_repros(out, number, case.job, case.new, case.broke)
         if old.jobs[case.name].source != case.job.source:
             warnings.warn(f"{case.name} has been edited since its verdict was recorded.", stacklevel=1)
     data = changes_json((old.torch_version, new.torch_version), cases, errors)
     text = changes_text(data)
-    if arguments.out:
-        write_file(arguments.out / "report.html", diff_page(changes_in_a_line(data), cases, errors))
-        text += f"\nReport: {arguments.out / 'report.html'}"
+    if out:
+        text += f"\nReport: {out.write('report.html', diff_page(changes_in_a_line(data), cases, errors))}"
     show(arguments, text, data)
     return int(bool(data["broke"]))

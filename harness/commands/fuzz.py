@@ -6,6 +6,7 @@ import os
 import random
 import sys
 import time
+import warnings
 from pathlib import Path
 
 from tqdm import tqdm
@@ -15,17 +16,16 @@ from harness.campaign.campaign import Budget, Campaign
 from harness.campaign.cluster import ClusterPool
 from harness.campaign.pool import LocalPool
 from harness.campaign.store import Store
-from harness.cli import flags_of
+from harness.cli import INTERRUPTED, flags_of
 from harness.commands.common import known_findings, limits_of, show
 from harness.core.campaigns import Progress
 from harness.core.errors import UsageError
-from harness.core.files import write_file
-from harness.core.settings import resolve
+from harness.core.settings import Flags, resolve
 from harness.generate.programs import MAX_OPS
 from harness.report.as_json import campaign_json
 from harness.report.page import campaign_page
 from harness.report.terminal import campaign_text
-from harness.sandbox.sandbox import Limits
+from harness.sandbox.sandbox import Died, Limits, Sandbox
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -36,6 +36,7 @@ def run(arguments: argparse.Namespace) -> int:
         arguments.seconds or (None if arguments.programs else 60), arguments.programs, arguments.max_findings
     )
     folder = arguments.out or Path("harness-out", f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}")
+    stopped: BaseException | None = None
     with contextlib.ExitStack() as stack:
         store = stack.enter_context(contextlib.closing(Store(folder)))
         saved, groups = store.load()
@@ -50,6 +51,7 @@ def run(arguments: argparse.Namespace) -> int:
             seed = saved.seed if saved else random.randrange(10**6)
         version, max_ops = pool.sandboxes[0].torch_version, arguments.max_ops or MAX_OPS
         asked = Progress(seed, flags, version, not arguments.no_known, max_ops, uses_antidotes=True)
+        asked.digests = _digests(pool.sandboxes[0], flags)
         asked.corpus = [] if saved else corpus.read(arguments.corpus)
         progress = _resumed(saved, asked, folder)
         campaign = Campaign(pool, store, progress, groups, known)
@@ -63,17 +65,32 @@ def run(arguments: argparse.Namespace) -> int:
 
             try:
                 campaign.run(budget, started, update)
-            except KeyboardInterrupt:
-                print(f"Interrupted. Run again with --out {folder} to resume.", file=sys.stderr)
-    if progress.programs == progress.discarded:
+            except (KeyboardInterrupt, UsageError) as error:
+                stopped = error
+    if progress.programs > progress.discarded:
+        if arguments.corpus:
+            corpus.add(arguments.corpus[0], campaign.unknown)
+        page = store.out.write("report.html", campaign_page(progress, groups))
+        text = f"{campaign_text(progress, groups)}\nReport: {page}"
+        show(arguments, text, campaign_json(progress, groups, str(store.folder)))
+    elif not stopped:
         cause = f" The last was discarded: {progress.last_discard}" if progress.discarded else " Give it more time."
         raise UsageError(f"No program was checked.{cause}")
-    if arguments.corpus:
-        corpus.add(arguments.corpus[0], campaign.unknown)
-    write_file(store.folder / "report.html", campaign_page(progress, groups))
-    text = f"{campaign_text(progress, groups)}\nReport: {folder / 'report.html'}"
-    show(arguments, text, campaign_json(progress, groups, str(store.folder)))
-    return int(bool(campaign.unknown))
+    if isinstance(stopped, UsageError):
+        raise stopped
+    if stopped:
+        print(f"Interrupted. Run again with --out {folder} to resume.", file=sys.stderr)
+    return 1 if campaign.unknown else INTERRUPTED if stopped else 0
+
+
+def _digests(sandbox: Sandbox, flags: Flags) -> dict[str, str]:
+    try:
+        (digests,) = sandbox.run("harness.campaign.subject:digests_of", flags)
+    except Died as death:
+        raise UsageError(f"The worker {death.how} while it imported what the flags name.") from None
+    if isinstance(digests, UsageError):
+        raise digests
+    return digests
 
 
 def _resumed(saved: Progress | None, asked: Progress, folder: Path) -> Progress:
@@ -92,6 +109,12 @@ def _resumed(saved: Progress | None, asked: Progress, folder: Path) -> Progress:
             if key == "flags":
                 before, now = (" ".join(each.arguments()) or "none" for each in (before, now))
             raise UsageError(f"{folder} holds a campaign with {name}: {before}, not {now}. Choose another --out.")
+    for name, digest in saved.digests.items():
+        if digest != asked.digests.get(name):
+            raise UsageError(f"The code of {name} has changed since the campaign in {folder}. Choose another --out.")
+    if not saved.digests:
+        warnings.warn(f"{folder} does not say which code it tested, so that may have changed since.", stacklevel=1)
+        saved.digests = asked.digests
     return saved
 
 

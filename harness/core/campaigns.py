@@ -29,6 +29,8 @@ class Progress:
     spoilt: int = 0  # programs that failed only under an antidote that they do not need
     corpus: list[str] = field(default_factory=list)  # as it was at the start, so that the campaign can resume
     entries: dict[str, int] = field(default_factory=dict)  # programs checked through each entry point
+    digests: dict[str, str] = field(default_factory=dict)  # of the code under test: torch, and what the flags name
+    undecided: int = 0  # programs with no finding, none of whose values or gradients could be judged
 
 
 @dataclass(eq=False)

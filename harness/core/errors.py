@@ -1,4 +1,4 @@
-"""The one error that users see."""
+"""The one error that users see, and helpers for its text."""
 
 import difflib
 import errno
@@ -8,6 +8,10 @@ from collections.abc import Iterable
 
 class UsageError(Exception):
     """The call or the case is wrong, or the machine lacks something. The command exits with 2."""
+
+
+class DeviceLost(BaseException):
+    """Nothing more can run in this process. It is no Exception, so that nothing takes it for one case's error."""
 
 
 def nearest(word: object, choices: Iterable[str]) -> str:

@@ -1,6 +1,7 @@
 """Writing files so that a kill or a full disk leaves the old one whole."""
 
 import os
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from harness.core.errors import UsageError
 
 
 def write_file(path: Path, text: str) -> None:
+    path = path.resolve()  # a link stays one
     temporary = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -15,6 +17,8 @@ def write_file(path: Path, text: str) -> None:
             file.write(text)
             file.flush()
             os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, temporary)
         temporary.replace(path)
     except OSError as error:
         if temporary.parent.is_dir():

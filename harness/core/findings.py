@@ -1,6 +1,5 @@
 """What the rules make of a run."""
 
-import dataclasses
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -48,7 +47,7 @@ class Finding:
     seen: str = ""
     ops: list[tuple[int, int]] = field(default_factory=list)  # (graph, op index)
     traits: list[str] = field(default_factory=list)  # facts about this finding, for known-finding matchers
-    details: dict[str, Any] = field(default_factory=dict)  # for released programs; the harness reads the fields below
+    details: dict[str, Any] = field(default_factory=dict)  # only in what earlier releases stored
     stage: Stage | None = None
     known: str | None = None
     repro: str | None = None
@@ -67,15 +66,10 @@ class Finding:
     def where(self) -> str:
         return self.raised.where if self.raised else ""
 
-    def fill_details(self) -> None:
-        """Give `details` the keys that the first release had for the typed fields."""
-        named: dict[str, Any] = {"line": self.line or None, "first": self.first_region or None}
-        if self.probe:
-            named.update(self.probe.arguments)
-        for evidence in (self.value, self.raised):
-            if evidence:
-                named.update(dataclasses.asdict(evidence))
-        self.details.update({key: value for key, value in named.items() if value is not None})
+
+def death_as_a_finding(kind: str, how: str, activity: str, depth: Depth) -> Finding:
+    message = f"The process {how} during {activity}."
+    return Finding("runs", kind, depth, message, "a result, as in eager", how, title=f"The process {how}")
 
 
 @dataclass(frozen=True)

@@ -127,7 +127,7 @@ class Bound:
 
 def growing_counts(most: int) -> list[int]:
     """The numbers of runs after which to look whether a difference is explained."""
-    counts = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96)
+    counts = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48)
     return list(itertools.takewhile(lambda count: count <= most, counts))
 
 

@@ -173,6 +173,8 @@ def _compare_one(
             blind = cleared[id(got)]
         elif not (found := difference(name, expected, got, within := bound())) and within:
             blind = unjudged_elements(name, got, within)
+            if blind and within.failure:
+                return Skipped(check, f"not applied, because the harness's float64 run raises {within.failure}")
     # A backward is free to use any formula for the same derivative.
     if not found and (bit_for_bit or name not in result.gradients):
         found = other_sign_of_zero(name, expected, got, bound)

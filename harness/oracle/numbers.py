@@ -10,9 +10,9 @@ from harness.oracle.bound import SLACK, Bound, Spread, as_numbers, distance, gro
 from harness.repro.probes import assert_no_bias, bias_of
 
 LEAST_FOR_BIAS = 64  # elements
-RUNS = 24  # with noise, after which a difference is believed
+RUNS = 16  # with noise, after which a difference is believed
 # One in few elements may come from a near tie, which only some runs break that way.
-RUNS_FOR_FEW = 96
+RUNS_FOR_FEW = 48
 _BIT_FOR_BIT = "bit for bit"
 
 
@@ -65,7 +65,7 @@ def difference(name: str, expected: Any, got: Any, bound: Bound | None) -> Diffe
         outside = int(measured.outside().sum())
         if not outside:
             return _bias(name, got, actual, bound)
-        if runs >= RUNS and outside > max(4, actual.numel() // 4):
+        if runs >= RUNS and outside > actual.numel() // 16:
             break
     return _worst(actual, spread.exact, measured, "or an index of as good a value" if spread.pointer else "")
 
@@ -134,7 +134,7 @@ def _bias(name: str, got: Any, actual: torch.Tensor, bound: Bound) -> Difference
     """Errors that each lie within the bound, but all on one side. Rounding's would mostly cancel."""
     if actual.numel() < LEAST_FOR_BIAS or not got.is_floating_point():
         return None
-    for runs in growing_counts(RUNS_FOR_FEW):
+    for runs in growing_counts(RUNS):
         spread = bound.spread(name, runs)
         eager, noisy = spread.in_eager, spread.with_noise
         allowed = 1.25 * eager.bias + 0.5 * eager.size + SLACK * noisy.bias

@@ -196,7 +196,7 @@ class Noise:
     def _by_place(self, value: torch.Tensor) -> torch.Tensor:
         if value.is_complex():
             return torch.complex(self._by_place(value.real), self._by_place(value.real))
-        stretch, count = self._stretch(), value.numel()
+        stretch, count = self.stretch(), value.numel()
         if count > _POOL:
             stretch = stretch.repeat(count // _POOL + 1)
         return stretch[:count].view(value.shape).to(value.device)
@@ -204,9 +204,9 @@ class Noise:
     def _by_value(self, value: torch.Tensor) -> torch.Tensor:
         if value.is_complex():
             return self._by_place(value)
-        return self._stretch().to(value.device).take(value.resolve_neg().view(torch.int64) % _POOL)
+        return self.stretch().to(value.device).take(value.resolve_neg().view(torch.int64) % _POOL)
 
-    def _stretch(self) -> torch.Tensor:
+    def stretch(self) -> torch.Tensor:
         """Of numbers that were drawn once. Drawing anew for each op would take most of a run."""
         start = self._random.randrange(_POOL)
         return _uniform_twice()[start : start + _POOL]

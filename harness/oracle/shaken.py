@@ -5,14 +5,13 @@ element is how far rounding may. A result that this does not clear goes on to th
 reported on the word of this test.
 """
 
-import contextlib
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
 from harness.oracle.bound import SLACK
-from harness.oracle.rounding import OpCall, kernel_epsilon
+from harness.oracle.rounding import Noise, OpCall, kernel_epsilon
 from harness.oracle.shadow import Rerun
 from harness.repro.trees import flat_tensors
 from harness.run.calls import Leaves, Watcher
@@ -24,7 +23,7 @@ _LEAST_RUNS, _MOST_RUNS = 2, 12
 _MOST_OPS = 1_000_000
 _AT_ONCE = 1 << 18  # elements, so that temporaries stay small
 # One run leaves at most this share of the elements outside their bounds, by moving them little by chance.
-_BY_CHANCE = 0.125
+_BY_CHANCE = 0.5
 
 
 class Shaken(Rerun):
@@ -32,7 +31,7 @@ class Shaken(Rerun):
         super().__init__(_MOST_OPS)
         self.seed = seed
         self.met_low_precision = False
-        self._noise = torch.Generator().manual_seed(seed)
+        self._noise = Noise(seed)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Shaken, (self.seed,)  # another rank makes the same run
@@ -45,24 +44,42 @@ class Shaken(Rerun):
         call = OpCall(op_name(op), args, kwargs, flat_tensors([args, list(kwargs.values())]), flat_tensors(returned))
         for tensor in call.results if call.rounds else ():
             if tensor.is_floating_point() and holds_values(tensor):
-                with contextlib.suppress(RuntimeError):  # a result whose elements overlap
-                    self._shake(tensor, call)
+                self._shake(tensor, op, call)
         return returned
 
-    def _shake(self, tensor: torch.Tensor, call: OpCall) -> None:
-        # A sign for each element would cost more than the op, so it is that of its row times that of its column.
-        rows = self._signs((*tensor.shape[:-1], 1), tensor) if tensor.dim() else 1
-        columns = self._signs(tensor.shape[-1:], tensor)
+    def _shake(self, tensor: torch.Tensor, op: Any, call: OpCall) -> None:
         if tensor.element_size() < 4:
             self.met_low_precision = True
-            step, least_size = torch.finfo(tensor.dtype).eps * 0.75, 0.0  # less would round back
+            step, least_size = torch.finfo(tensor.dtype).eps * 0.75, torch.zeros(())  # less would round back
         else:
-            step, least_size = call.steps * kernel_epsilon(tensor.dtype), call.least_size(tensor)
-        size = tensor.abs().nan_to_num_(0, 0, 0).add_(least_size)
-        tensor.addcmul_(size.mul_(rows), columns, value=step)
+            step, least_size = call.steps * kernel_epsilon(tensor.dtype), _size_of_the_terms(tensor, op, call)
+        if not _fills_its_memory(tensor):
+            return
+        # One stretch of noise serves for all of it. Noise for each element would cost more than the op.
+        factors, noise = self._stretch(tensor, step) + 1, self._stretch(tensor, step)
+        for piece in tensor.as_strided((tensor.numel(),), (1,)).split(len(noise)):
+            piece.mul_(factors[: len(piece)])
+            if not least_size.dim() and least_size:
+                piece.add_(noise[: len(piece)], alpha=float(least_size))
+        if least_size.dim():
+            everywhere = noise.repeat(tensor.numel() // len(noise) + 1)[: tensor.numel()]
+            tensor.addcmul_(least_size, everywhere.view(tensor.shape))
 
-    def _signs(self, shape: tuple[int, ...], like: torch.Tensor) -> torch.Tensor:
-        return (2 * torch.randint(2, shape, generator=self._noise, device="cpu") - 1).to(like)
+    def _stretch(self, like: torch.Tensor, step: float) -> torch.Tensor:
+        return self._noise.stretch().to(like.device, _finer(like.dtype)) * (1.5 * step)
+
+
+def _size_of_the_terms(result: torch.Tensor, op: Any, call: OpCall) -> torch.Tensor:
+    """The error of a sum that cancels is that of its partial sums."""
+    if call.name not in ("sum", "mean") or not call.operands[0].numel():
+        return torch.as_tensor(call.least_size(result))
+    terms = call.operands[0]
+    return op(terms.abs(), *call.args[1:], **call.kwargs).nan_to_num_(0, 0, 0) * (result.numel() / terms.numel()) ** 0.5
+
+
+def _fills_its_memory(tensor: torch.Tensor) -> bool:
+    by_stride = sorted(range(tensor.dim()), key=tensor.stride, reverse=True)
+    return tensor.permute(by_stride).is_contiguous()
 
 
 def cleared(run: Callable[[Watcher], Leaves], eager: Leaves, candidates: list[tuple[str, Any]]) -> dict[int, int]:

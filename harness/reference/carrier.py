@@ -41,6 +41,7 @@ class _Carrier(TorchFunctionMode):
 
 @torch.compiler.disable
 def carried(marks: dict[str, Any]) -> TorchFunctionMode:
+    internals.show_all_of_functional_to_modes()
     key = frozen(marks)
     if key not in _classes:
         _classes[key] = type(f"_Carrier{len(_marks)}", (_Carrier,), {"number": len(_marks)})

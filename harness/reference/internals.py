@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import inspect
 import operator
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
@@ -162,6 +163,15 @@ def never_a_frame_of_its_own(function: Function) -> Function:
 @never_a_frame_of_its_own
 def dynamo_is_watching() -> bool:
     return torch._C._dynamo.eval_frame.get_eval_frame_callback() is not None
+
+
+@functools.cache
+def show_all_of_functional_to_modes() -> None:
+    """Dynamo tells a torch function mode only of functions that torch lists as overridable. A few are not listed."""
+    helpers = ("boolean_dispatch", "assert_int_or_pair", "handle_torch_function", "has_torch_function")
+    for name, function in vars(torch.nn.functional).items():
+        if inspect.isroutine(function) and not name.startswith(("_", *helpers)):
+            variables.torch.get_overridable_functions().add(function)
 
 
 class TracedFrame:

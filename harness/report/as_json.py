@@ -50,6 +50,7 @@ def campaign_json(progress: Progress, groups: list[Group], folder: str) -> dict[
         "format": FORMAT,
         "torch": progress.torch_version,
         **{key: getattr(progress, key) for key in totals},
+        "undecided": progress.undecided,
         "entries": progress.entries,
         "out": folder,
         "findings": [_group_json(group) for group in groups],

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from dataclasses import replace
 
 from harness.core.findings import Verdict
 from harness.core.graphs import Graph, Op
@@ -16,16 +17,26 @@ _TORCH_KEYS = ("call_id", "nested_region_config", "fallback_to_eager")
 def printout(verdict: Verdict) -> str:
     """Each graph before the pass, and after it with each region's body."""
     sections = []
+    symbols: dict[str, str] = {}
     for title, graph in zip(titles(verdict.graphs), verdict.graphs):
+        graph = replace(graph, ops=[_renumbered(op, symbols) for op in graph.ops])
         names = names_in(graph)
         sections.append([f"== {title}, before the pass", *_listing(graph, names, {})])
         if verdict.settings.depth != Depth.TRACE:
             sections.append([f"== {title}, after the pass: {plural(len(graph.regions), 'region')}"])
             if graph.regions:
                 sections[-1] += _listing(graph, names, graph.region_of())
-    text = "\n\n".join("\n".join(lines) for lines in sections) + "\n"
-    symbols: dict[str, str] = {}
-    return re.sub(r"\b([su])\d+\b", lambda m: symbols.setdefault(m[0], f"{m[1]}{len(symbols)}"), text)
+    return "\n\n".join("\n".join(lines) for lines in sections) + "\n"
+
+
+def _renumbered(op: Op, symbols: dict[str, str]) -> Op:
+    """Torch numbers its symbolic sizes by a hash. A string that looks like one is the user's."""
+
+    def renamed(found: re.Match[str]) -> str:
+        return symbols.setdefault(found[0], f"{found[1]}{len(symbols)}") if found[1] else found[0]
+
+    pattern = r"""'[^']*'|"[^"]*"|\b([su])\d+\b"""
+    return replace(op, type=re.sub(pattern, renamed, op.type), arguments=re.sub(pattern, renamed, op.arguments))
 
 
 def titles(graphs: list[Graph]) -> list[str]:

@@ -99,6 +99,10 @@ def campaign_text(progress: Progress, groups: list[Group]) -> str:
     lines += [f"Note: {note}" for note in notes_on(progress.torch_version)]
     if progress.skipped:
         lines.append(f"Triton's interpreter could not run the kernels of {plural(progress.skipped, 'program')}.")
+    if progress.undecided:
+        lines.append(
+            f"Undecided, since rounding or a draw hides their numbers: {plural(progress.undecided, 'program')}."
+        )
     if progress.spoilt:
         lines.append(f"An antidote that was not needed broke {plural(progress.spoilt, 'program')}, judged without it.")
     if progress.discarded:

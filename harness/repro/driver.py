@@ -131,8 +131,6 @@ class Driver:
             self._lines.append(f"{self.use('torch:')}.set_num_threads({self._threads})")
         if self.recipe.threads or (self._threads and "torch._inductor.config.cpp.threads" not in self.settings.config):
             self._contexts.append(f'{self._config_module("torch._inductor")}.patch("cpp.threads", {self._threads})')
-        if self.settings.device != "cpu":
-            self._contexts.append(f"{self.use('torch:')}.device({_literal(self.settings.device)})")
 
     def _config_module(self, module: str) -> str:
         """Importing the entry point loads torch's three usual ones."""

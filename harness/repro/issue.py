@@ -25,13 +25,14 @@ _EVIDENCE = {
     Stage.PASS: "The graphs are right before the pass. It shows after it, even if the regions run uncompiled.",
     Stage.INDUCTOR: "It shows only when Inductor compiles the regions. With the regions run uncompiled, all is well.",
 }
+_RULES_ABOUT_MARKS = ("marks", "placement", "regions", "kept", "promises", "nested")
 _TORCHS_WORDS = {
-    r"\bmarks\b": "annotations",
-    r"\bmark\b": "annotation",
-    r"\bunmarked\b": "unannotated",
-    r"\bmarked\b": "annotated",
-    r"\ba twin\b": "an identical op",
-    r"\bThe draw\b": "The random op",
+    "marks": "annotations",
+    "mark": "annotation",
+    "unmarked": "unannotated",
+    "marked": "annotated",
+    "a twin": "an identical op",
+    "The draw": "The random op",
 }
 _MOST_LISTED = 12
 
@@ -46,10 +47,10 @@ def issue_markdown(repro: str, finding: Finding, verdict: Verdict) -> str:
     ]
     return _templates.get_template("issue.md.jinja").render(
         component=finding.culprit or _COMPONENTS[stage],
-        title=" ".join((finding.title or _in_torchs_words(finding.message)).split()),
-        message=_in_torchs_words(finding.message),
-        expected=_in_torchs_words(finding.expected),
-        got=finding.seen if finding.raised else _in_torchs_words(finding.seen),
+        title=" ".join((finding.title or _in_torchs_words(finding.message, finding, verdict)).split()),
+        message=_in_torchs_words(finding.message, finding, verdict),
+        expected=_in_torchs_words(finding.expected, finding, verdict),
+        got=_in_torchs_words(finding.seen, finding, verdict),
         marked=_marked(verdict),
         evidence=_EVIDENCE[stage] if finding.stage else "",
         repro=repro,
@@ -70,10 +71,13 @@ def _marked(verdict: Verdict) -> str:
     return "\n".join(lines) or "No traced op carries an annotation. The script shows those that were written."
 
 
-def _in_torchs_words(text: str) -> str:
-    for ours, theirs in _TORCHS_WORDS.items():
-        text = re.sub(ours, theirs, text)
-    return text
+def _in_torchs_words(text: str, finding: Finding, verdict: Verdict) -> str:
+    """The user's own words stay: their files' names, and whatever is quoted."""
+    if finding.raised or finding.check not in _RULES_ABOUT_MARKS:
+        return text
+    theirs = [*map(re.escape, verdict.source_lines), r"\S+\.py\b", r"`.*?`", r"\B'.*?'\B", r'".*?"', r"\S+=\S*"]
+    pattern = "|".join([*theirs, *(rf"\b{word}\b" for word in _TORCHS_WORDS)])
+    return re.sub(pattern, lambda found: _TORCHS_WORDS.get(found[0], found[0]), text)
 
 
 def _fenced(text: str, language: str = "") -> str:

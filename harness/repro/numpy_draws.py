@@ -2,20 +2,17 @@
 
 import contextlib
 import functools
+import importlib
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 from unittest import mock
 
-import numpy
 import torch
-import torch._numpy.random
 
 
 @functools.cache
-def drawing_from_torch(name: str) -> Callable[..., Any]:
-    numpys, torchs = getattr(numpy.random, name), getattr(torch._numpy.random, name)
-
+def drawing_from_torch(numpys: Callable[..., Any], torchs: Callable[..., Any]) -> Callable[..., Any]:
     def draw(*args: Any, **kwargs: Any) -> Any:
         if torch.compiler.is_dynamo_compiling():
             return numpys(*args, **kwargs)
@@ -30,12 +27,13 @@ def drawing_from_torch(name: str) -> Callable[..., Any]:
 
 @contextlib.contextmanager
 def numpy_drawing_from_torch() -> Iterator[None]:
-    names = [name for name in torch._numpy.random.__all__ if name not in ("seed", "shuffle")]
-    replacements = {id(getattr(numpy.random, name)): drawing_from_torch(name) for name in names}
+    numpys, torchs = importlib.import_module("numpy.random"), importlib.import_module("torch._numpy.random")
+    pairs = [(getattr(numpys, name), getattr(torchs, name)) for name in set(torchs.__all__) - {"seed", "shuffle"}]
+    replacements = {id(pair[0]): drawing_from_torch(*pair) for pair in pairs}
     # A module may have imported them by name.
     theirs = [module for name, module in sys.modules.items() if not name.startswith(("numpy", "torch"))]
     with contextlib.ExitStack() as stack:
-        for module in (numpy.random, *theirs):
+        for module in (numpys, *theirs):
             for name, value in list(getattr(module, "__dict__", {}).items()):
                 if id(value) in replacements:
                     stack.enter_context(mock.patch.object(module, name, replacements[id(value)]))

@@ -4,6 +4,7 @@ A probe raises while its bug is there. Its parameters are the finding's own argu
 `harness.repro.driver` lists.
 """
 
+import faulthandler
 import multiprocessing
 import os
 import time
@@ -41,6 +42,16 @@ def assert_finishes(compiled: Run, seconds: float, megabytes: int) -> None:
     child.kill()
     child.join()
     assert finished.is_set(), f"expected a result, got exit code {child.exitcode}"
+
+
+def assert_finishes_here(compiled: Run, seconds: float) -> None:
+    """A process that uses a GPU cannot fork. A crash ends this one, and so does the timer."""
+    faulthandler.dump_traceback_later(seconds, exit=True)
+    try:
+        assert_runs(compiled, calls=3)
+        torch.ones(1).item()  # a device reports a fault only when it is next waited for
+    finally:
+        faulthandler.cancel_dump_traceback_later()
 
 
 def assert_close(got: Any, expected: Any, element: Any, atol: float) -> None:

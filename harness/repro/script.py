@@ -12,6 +12,7 @@ import isort
 from harness.core.errors import UsageError
 from harness.core.findings import Finding, Verdict
 from harness.core.settings import CASE_FORMAT, Settings
+from harness.core.sources import as_utf_8, imported_files
 from harness.repro.driver import Driver, indented, substitutes
 from harness.repro.inline import Import, Inliner, imports_of
 
@@ -52,8 +53,20 @@ def torch_test(name: str, case: str, finding: Finding, verdict: Verdict) -> str:
     parts = _parts(_with_settings(without_driver(case), verdict.settings), finding, verdict)
     program = _with_imports(parts.case, parts.imports)
     blocks = [program.strip(), *parts.definitions, "\n".join(parts.body)]
-    body = re.sub(r"\n{3,}", "\n\n", "\n\n".join(blocks)).replace("import torch\n", "", 1)
-    return f"    def test_{name}(self):\n{textwrap.indent(body.strip(), ' ' * 8)}\n"
+    lines = _outside_strings("\n\n".join(blocks))
+    body: list[str] = []
+    for line, is_code in lines:
+        is_a_spare_blank = not line and (not body or not body[-1])
+        if not (is_code and (is_a_spare_blank or line == "import torch")):
+            body.append(" " * 8 + line if is_code and line else line)
+    return "\n".join([f"    def test_{name}(self):", *body, ""])
+
+
+def _outside_strings(source: str) -> list[tuple[str, bool]]:
+    """Each line, and whether it starts outside any string. Indenting another would change that string."""
+    strings = [each for each in ast.walk(ast.parse(source)) if isinstance(each, ast.Constant | ast.JoinedStr)]
+    inside = {number for each in strings for number in range(each.lineno + 1, (each.end_lineno or 0) + 1)}
+    return [(line, number not in inside) for number, line in enumerate(source.split("\n"), 1)]
 
 
 def _parts(case: str, finding: Finding, verdict: Verdict) -> _Parts:
@@ -68,6 +81,8 @@ def _parts(case: str, finding: Finding, verdict: Verdict) -> _Parts:
     inliner = Inliner({*_global_names(tree), *imported, *_RESERVED}, usable, substitutes(finding.probe, verdict.recipe))
     if verdict.recipe.state != "none" and ".manual_seed(0)\n" not in case:
         case = _after_imports(case, f"\n{inliner.use('torch:')}.manual_seed(0)\n")
+    if verdict.settings.device != "cpu" and ".set_default_device(" not in case:  # for its weights too
+        case = _after_imports(case, f"\n{inliner.use('torch:')}.set_default_device({verdict.settings.device!r})\n")
     if verdict.settings.ranks and "fork_into_ranks(" not in case:
         fork = inliner.use("harness.repro.training:fork_into_ranks")
         start = "\n\n\n".join(["", *inliner.definitions, f"{fork}({verdict.settings.ranks})\n"])
@@ -95,7 +110,8 @@ def without_driver(source: str) -> str:
     start = DRIVER_START if DRIVER_START in source else _FIRST_RELEASES_DRIVER_START
     case, _, driver = source.partition(start)
     if start != DRIVER_START:
-        return case.rstrip() + "\n"
+        is_the_users_own = "def make_inputs" in driver or "def fn" in driver
+        return (source if is_the_users_own else case).rstrip() + "\n"
     lines = case.splitlines(keepends=True)
     tree = ast.parse(case)
     needed = {each.id for each in ast.walk(tree) if isinstance(each, ast.Name)}
@@ -147,8 +163,7 @@ def _with_settings(case: str, settings: Settings) -> str:
         case += f"\n\nSETTINGS = {{**SETTINGS, **{flags!r}}}\n"
     elif written not in (wanted, {**wanted, "format": CASE_FORMAT}):
         case += f"\n\nSETTINGS = {wanted!r}\n"
-    # The file is written as UTF-8, whatever the case was.
-    return re.sub(r"\A((?:#.*\n)?#.*coding[:=]\s*)[-\w.]+", r"\1utf-8", case)
+    return as_utf_8(case)
 
 
 def _value_of(expression: ast.expr) -> object:
@@ -159,13 +174,20 @@ def _value_of(expression: ast.expr) -> object:
 
 
 def _finding_siblings(case: str, folder: Path | None) -> str:
-    tree = ast.parse(case)
-    statements = [each for each in ast.walk(tree) if isinstance(each, ast.stmt)]
-    packages = {each.module.partition(".")[0] for statement in statements for each in imports_of(statement).values()}
-    if not (folder and any((folder / f"{name}.py").exists() or (folder / name).is_dir() for name in packages)):
+    if not (folder and imported_files(case, [folder])):
         return case
+    tree = ast.parse(case)
     futures = [each.end_lineno or 0 for each in tree.body if getattr(each, "module", "") == "__future__"]
     lines = case.splitlines(keepends=True)
     at = max(futures, default=_leading_imports(case)[0])
     lines.insert(at, f"import sys\n\nsys.path.append({str(folder)!r})  # for sibling files\n\n")
     return "".join(lines)
+
+
+def without_the_way_to_siblings(case: str) -> tuple[str, Path | None]:
+    """Also returns the folder that it led to, if a repro's case has it."""
+    found = re.search(r"^import sys\n\nsys\.path\.append\((.*)\)  # for sibling files\n\n", case, re.MULTILINE)
+    if not found:
+        return case, None
+    rest = case[: found.start()] + case[found.end() :]
+    return rest, Path(ast.literal_eval(found[1]))

@@ -23,7 +23,7 @@ from harness.repro.subclasses import joined, parts_of, wrapped_tangents_for
 from harness.repro.trees import named_tensors, walk
 from harness.run.case import Case, Inputs
 from harness.run.compat.tensors import holds_values, is_faking, version_of
-from harness.run.devices import random_state, set_random_state
+from harness.run.devices import accelerators_in_use, random_state, set_random_state
 from harness.run.frames import user_line
 from harness.run.trials import Trial
 
@@ -190,10 +190,10 @@ def _seed(seed: int) -> None:
     random.seed(seed)
     if numpy := sys.modules.get("numpy"):
         numpy.random.seed(seed)
-    if torch.accelerator.is_available():
+    if accelerators_in_use():
         torch.manual_seed(seed)
     else:
-        torch.default_generator.manual_seed(seed)  # manual_seed also records a stack for each absent device
+        torch.default_generator.manual_seed(seed)  # manual_seed would also seed a GPU, when it is first used
 
 
 def _storage(tensor: torch.Tensor) -> int:

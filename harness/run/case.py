@@ -27,6 +27,8 @@ from harness.run import ready_graph
 from harness.run.compat import TRACES_A_BACKWARD
 from harness.run.compat.configs import configured
 from harness.run.compat.inductor import require_cpp_compiler
+from harness.run.compat.settings import restoring_switches
+from harness.run.devices import require_usable
 from harness.run.entries import Entry, entry_named
 from harness.run.frames import user_line
 from harness.run.state.state import State
@@ -52,6 +54,7 @@ class Case:
     threads: int | None = None
     shortened: tuple[int, int] | None = None  # a size of the inputs, and what it is cut to
     namespace: dict[str, Any] = field(default_factory=dict)  # a case file's globals
+    makes_its_tensors: bool = False  # on the default device, as a case file does; a user's model has placed its own
     tracer: Callable[..., Any] | None = None  # the user's own, as the entry point
     graph: torch.fx.GraphModule | None = None  # the user's marked graph, which `fn` runs with its marks in force
     state: State = field(default_factory=State)  # found by the first eager run
@@ -84,7 +87,8 @@ class Case:
     def environment(self) -> Iterator[None]:
         with (
             configured(self.settings.config),
-            on_device(self.settings.device),
+            on_device(self.settings.device if self.makes_its_tensors else "cpu"),
+            torch.autograd.set_multithreading_enabled(False),  # on a GPU's own thread, no config of ours is in force
             _on_threads(self.threads),
             flex_backward_on_a_cpu(),
             contextlib.nullcontext() if TRACES_A_BACKWARD else backporting_backward_tracing(),
@@ -107,13 +111,8 @@ def _on_threads(count: int | None) -> Iterator[None]:
 
 
 def on_device(name: str) -> contextlib.AbstractContextManager[Any]:
-    if name == "cpu":
-        return contextlib.nullcontext()
-    try:
-        torch.ones(1, device=name).item()
-    except Exception as error:
-        raise UsageError(f"The device {name!r} is not available here ({describe(error)}).") from None
-    return torch.device(name)
+    require_usable(name)
+    return contextlib.nullcontext() if name == "cpu" else torch.device(name)
 
 
 def import_named(name: str, flag: str) -> Callable[..., Any]:
@@ -146,6 +145,7 @@ def with_antidotes(job: Job) -> Iterator[None]:
 def make_case(
     fn: Any, make_inputs: Callable[[], Inputs], settings: Settings, compiler: Any = None, tracer: Any = None
 ) -> Case:
+    require_usable(settings.device)
     if settings.depth == Depth.INDUCTOR and settings.device == "cpu":
         require_cpp_compiler()
     if settings.interprets_kernels and not importlib.util.find_spec("triton"):
@@ -171,7 +171,7 @@ def loaded(job: Job) -> Iterator[Case]:
         sys.path.insert(0, folder)
     before = set(sys.modules)
     try:
-        with configured({}):  # undoes what the case sets on import
+        with configured({}), restoring_switches():  # undoes what the case sets on import
             with on_device(job.flags.device or "cpu"):
                 _execute(job.source, filename, module)
             yield _case_from(module, job)
@@ -216,4 +216,4 @@ def _case_from(module: types.ModuleType, job: Job) -> Case:
     settings = resolve(names.get("SETTINGS", {}), job.flags)
     if settings.ranks and not torch.distributed.is_initialized():
         raise UsageError('SETTINGS["ranks"] is needed before the case is imported, so write it as a plain number.')
-    return replace(make_case(module.fn, make_inputs, settings), ways=job.ways, namespace=names)
+    return replace(make_case(module.fn, make_inputs, settings), ways=job.ways, namespace=names, makes_its_tensors=True)

@@ -6,6 +6,8 @@ from typing import Any
 
 import torch
 
+from harness.core.errors import DeviceLost, UsageError, describe
+
 _PRODUCTS = ("mm", "addmm", "bmm", "baddbmm", "addbmm")
 # Their GPU kernels add in whichever order the threads arrive, so two runs may differ by rounding.
 _ATOMIC = (
@@ -13,6 +15,30 @@ _ATOMIC = (
     *("bincount", "histc", "nll_loss2d_forward", "embedding_dense_backward", "convolution_backward"),
 )
 _ATOMIC_BACKWARDS = ("attention", "pool", "upsample", "pad", "grid_sampler", "embedding_bag", "ctc_loss")
+_have_worked: set[str] = set()
+
+
+def require_usable(device: str) -> None:
+    """After an illegal address, every later call on a GPU raises too."""
+    try:
+        torch.ones(1, device=device).item()
+    except Exception as error:
+        if device in _have_worked:
+            raise DeviceLost(f"left the device {device} unusable ({describe(error)})") from None
+        raise UsageError(f"The device {device!r} is not available here ({describe(error)}).") from None
+    _have_worked.add(device)
+
+
+def require_all_still_usable() -> None:
+    for device in sorted(_have_worked):
+        require_usable(device)
+
+
+def accelerators_in_use() -> range:
+    """None until the process has started on one. Even asking for its random state would do that."""
+    kind = torch.accelerator.current_accelerator()
+    has_started = kind and getattr(torch.get_device_module(kind), "is_initialized", lambda: True)()
+    return range(torch.accelerator.device_count() if has_started else 0)
 
 
 def random_state(device: str) -> list[torch.Tensor]:

@@ -10,9 +10,9 @@ import torch
 
 from harness.core.errors import UsageError, describe, nearest
 from harness.core.findings import Skipped
-from harness.core.names import Manner
+from harness.core.names import Manner, Way
 from harness.repro.trees import tensors_in
-from harness.run import calls
+from harness.run import calls, observation
 from harness.run.calls import Result, Watcher
 from harness.run.case import Case
 from harness.run.compat import configs
@@ -34,6 +34,7 @@ from harness.run.state.snapshot import Snapshot
 from harness.run.trials import Trial
 
 T = TypeVar("T")
+_LONG, _SHORT = 1024, 37  # rows or tokens; the short size is one that a model is unlikely to have
 
 
 class EagerRuns:
@@ -44,6 +45,7 @@ class EagerRuns:
         self.sizes_vary = False
         self.control_flow: set[str] = set()
         self.notes: list[Skipped] = []
+        self.postponed: list[Trial] = []
         self._trials = trials
         snapshot = Snapshot() if trials is None else case.state.snapshot
         try:
@@ -125,12 +127,29 @@ class EagerRuns:
         del logged
         for name in log.eager.config_names - set(known := configs.inductor_config_names()):
             raise UsageError(f"A mark names the unknown Inductor config {name!r}.{nearest(name, known)}")
-        for trial in self._trials[1:] if self._trials else self._later_trials():
+        later = self._trials[1:] if self._trials else self._later_trials()
+        if not self._trials and self.shortening and Way.AGAIN in self.case.ways:
+            self.postponed, later = later[1:], []  # that compile adds a call at another shape
+        for trial in later:
             try:
                 self._add_call(trial, self.call_eagerly(trial))
             except Exception as error:
                 other = "to other sizes" if trial.grow else trial.manner or "to other values"
                 self.notes.append(Skipped("repeat", f"not applied {other}: eager raises {describe(error)}"))
+
+    @property
+    def is_large(self) -> bool:
+        return self.first_log.eager.tracer.peak_bytes >= observation.LARGE_BYTES
+
+    @property
+    def shortening(self) -> tuple[int, int] | None:
+        """Other values, a second backward, a recompile and another grad mode tell as much on a few rows as on many."""
+        if not self.is_large or self.sizes_vary or self.ranks.count > 1 or not self.case.entry.guards_sizes:
+            return None
+        inputs = [each for name, each in self.calls[0].result.written.items() if name.startswith("input")]
+        # The last size of an activation is the model's width.
+        sizes = [size for each in inputs for size in (each.shape[:-1] if each.is_floating_point() else each.shape)]
+        return (max(sizes), _SHORT) if max(sizes, default=0) >= _LONG else None
 
     def _later_trials(self) -> list[Trial]:
         def shapes(trial: Trial) -> list[torch.Size]:

@@ -17,9 +17,10 @@ from harness.core.settings import Settings
 from harness.repro.subclasses import parts_of
 from harness.repro.trees import children_of, tensors_in
 from harness.run.case import Case, Inputs, make_case
-from harness.run.compat.configs import configured
+from harness.run.compat.configs import as_outside_ci, configured
 from harness.run.compat.dynamo import reset_compiler, uncompiled
-from harness.run.devices import device_of
+from harness.run.compat.settings import restoring_switches
+from harness.run.devices import accelerators_in_use, device_of
 from harness.run.limits import unusual_kinds
 
 _turn = threading.RLock()
@@ -79,15 +80,20 @@ def undisturbed() -> Iterator[None]:
 
 @contextlib.contextmanager
 def _restoring_the_process() -> Iterator[None]:
-    dtype = torch.get_default_dtype()
-    python_state, numpy_state = random.getstate(), numpy.random.get_state()
-    devices = range(torch.accelerator.device_count())
-    try:
-        with torch.random.fork_rng(devices), warnings.catch_warnings(), configured({}):
-            warnings.simplefilter("ignore")
-            yield
-    finally:
-        torch.set_default_dtype(dtype)
-        random.setstate(python_state)
-        numpy.random.set_state(numpy_state)
-        reset_compiler()
+    with contextlib.ExitStack() as stack:
+        stack.callback(reset_compiler)
+        stack.callback(random.setstate, random.getstate())
+        stack.callback(numpy.random.set_state, numpy.random.get_state())
+        stack.callback(torch.set_rng_state, torch.get_rng_state())
+        for index in accelerators_in_use():
+            module = torch.get_device_module()
+            stack.callback(_unless_it_is_lost, module.set_rng_state, module.get_rng_state(index), index)
+        for context in (restoring_switches(), warnings.catch_warnings(), configured({}), as_outside_ci()):
+            stack.enter_context(context)
+        warnings.simplefilter("ignore")
+        yield
+
+
+def _unless_it_is_lost(restore: Any, *arguments: Any) -> None:
+    with contextlib.suppress(torch.AcceleratorError):
+        restore(*arguments)

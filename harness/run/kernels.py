@@ -113,3 +113,13 @@ def prepare_quick_builds() -> None:
 
 def _build_quickly(text: str) -> ctypes.CDLL:
     return shared_library_builder()(f"{_INCLUDE}\n#include <cstring>\n{text}", extra_flags=_QUICK_TO_BUILD)
+
+
+@contextlib.contextmanager
+def building_quickly() -> Iterator[None]:
+    """For one case. Nothing that is compiled afterwards gets these kernels."""
+    try:
+        with KernelBatch().collecting(), inductor_config.patch(compile_threads=1):
+            yield
+    finally:
+        codecache.PyCodeCache.cache_clear()

@@ -98,6 +98,9 @@ class Observation:
     on_inductors_draws: Callable[[int], EagerCall]  # the call of this number, with its regions uncompiled
     log_eagerly: Callable[[int], LoggedCall]  # the call of this number
     notes: tuple[Note | Skipped, ...]  # about what could not be run
+    is_large: bool = False  # running it costs about as much as compiling it
+    shortening: tuple[int, int] | None = None  # a long size of a large case's inputs, and what it may be cut to
+    postponed: tuple[Trial, ...] = ()  # later calls that are left to a compile at that size
     not_interpreted: str = ""  # why Triton's interpreter could not run the kernels
     rewrites: tuple[Rewrite, ...] = ()  # by a pipeline's passes so far; `graphs` are those after the last
     parts: Set[Part] = frozenset({Part.TRACING, Part.COMPILER})
@@ -107,11 +110,6 @@ class Observation:
     @property
     def eager_log(self) -> EagerLog:
         return self.logged[0].eager
-
-    @property
-    def is_large(self) -> bool:
-        """Whether running it costs about as much as compiling it."""
-        return self.eager_log.tracer.peak_bytes >= LARGE_BYTES
 
     @property
     def traced(self) -> Run:

@@ -25,10 +25,11 @@ from harness.run.compat import dynamo
 from harness.run.compat.annotations import current_annotations, set_annotations
 from harness.run.compat.control_flow import FLEX_BACKWARD
 from harness.run.compat.inductor import limit_of_the_interpreter
+from harness.run.devices import require_usable
 from harness.run.eager_runs import EagerRuns, require_eager
 from harness.run.heartbeat import beat
 from harness.run.marks import marks_of
-from harness.run.observation import LARGE_BYTES, EagerCall, Failure, LoggedCall, Observation, Rewrite, Run
+from harness.run.observation import EagerCall, Failure, LoggedCall, Observation, Rewrite, Run
 from harness.run.pass_run import PassFailed
 from harness.run.recorder import Drawn, Recorder
 from harness.run.same import identical
@@ -78,7 +79,8 @@ class Observer:
     def _why_the_same_call_compiles_again(self) -> str:
         """Other calls get fresh inputs, for which a guard may rightly fail. So this gives the very same objects."""
         later_graphs = [graph for graph in self.recorder.graphs if graph.call]
-        if not self.case.entry.guards_sizes or (len(self.eager.calls) > 1 and not later_graphs):
+        is_settled = self.eager.postponed or (len(self.eager.calls) > 1 and not later_graphs)
+        if is_settled or not self.case.entry.guards_sizes:
             return ""
         trial = self.eager.calls[0].trial
         inputs, given = calls.draw_inputs(self.case, replace(trial, grow=False)), Snapshot()
@@ -138,6 +140,9 @@ class Observer:
             on_inductors_draws=functools.cache(functools.partial(self._on_inductors_draws, replay)),
             log_eagerly=functools.cache(self.ranks.shared(self.eager.log_call)),
             notes=(*map(Note, versions.notes_on(torch.__version__)), *self.eager.notes, *self.recorder.notes),
+            is_large=self.eager.is_large,
+            shortening=self.eager.shortening,
+            postponed=tuple(self.eager.postponed),
             not_interpreted=self._not_interpreted,
             rewrites=tuple(self._rewrites),
             repeats_exactly=not self.eager.unordered,
@@ -149,13 +154,9 @@ class Observer:
         self.runs.clear()
         self._rewrites.clear()
         self._drawn.clear()
-        if self._is_large:
+        if self.eager.is_large:
             gc.collect()
             return_freed_memory()
-
-    @property
-    def _is_large(self) -> bool:
-        return self.eager.first_log.eager.tracer.peak_bytes >= LARGE_BYTES
 
     def _call(self, trial: Trial, is_the_first: bool = False) -> Result:
         self.recorder.drawn = []
@@ -221,6 +222,7 @@ class Observer:
                 run.failure = _failure(dynamo.root_cause(error), number, compiling=False)
                 self._not_interpreted = limit_of_the_interpreter(error)
                 break
+        require_usable(self.case.settings.device)
         WatchedRegion.running = None
         if not run.failure and marks_of(current_annotations()) != marks_of(open_before):
             self._left_open = marks_of(current_annotations())
@@ -238,7 +240,7 @@ class Observer:
         earlier = [run.results[call] for run in self.runs.values() if call < len(run.results)]
         share_equal_values(result, earlier[-1] if earlier else self.eager.calls[call].result)
         release_what_nothing_can_reach(result)
-        if self._is_large:
+        if self.eager.is_large:
             return_freed_memory()
 
     def _all_ranks_can_run(self, run: Run) -> bool:

@@ -10,7 +10,6 @@ from harness.run.observation import Observation
 from harness.run.trials import Trial
 
 _LEAST_FOR_THREADS = 1024  # elements; Inductor gives a smaller loop to one thread
-_LONG, _SHORT = 1024, 37  # rows or tokens; the short size is one that a model is unlikely to have
 
 
 @dataclass(frozen=True)
@@ -22,17 +21,17 @@ class OtherWay:
 
     def __str__(self) -> str:
         words = [str(trial) for trial in self.trials if str(trial)]
-        return f"on {self.threads} threads" if self.threads else ", then ".join(words)
+        return f"on {self.threads} threads" if self.threads else ", then ".join(words) or "again"
 
 
 def other_ways(plain: Observation, ways: tuple[Way, ...]) -> dict[Way, OtherWay]:
     """Those that can differ from the plain run."""
     found = {}
     training, entry = bool(plain.eager[0].result.differentiable), plain.entry
-    shortened = _shortened(plain)
+    shortened = plain.shortening
     if Way.AGAIN in ways:
         twice = training and not entry.whole_step
-        trials = [Trial(manner=Manner.BACKWARD_TWICE if twice else Manner.PLAIN)]
+        trials = [Trial(manner=Manner.BACKWARD_TWICE if twice else Manner.PLAIN), *plain.postponed]
         if entry.guards_sizes and not plain.settings.dynamic and not plain.sizes_vary:
             trials.append(Trial(1, grow=True))
         if twice or len(trials) > 1:
@@ -44,16 +43,6 @@ def other_ways(plain: Observation, ways: tuple[Way, ...]) -> dict[Way, OtherWay]
     if Way.TWO_THREADS in ways and _has_parallel_kernels(plain) and torch.get_num_threads() == 1:
         found[Way.TWO_THREADS] = OtherWay([Trial()], threads=2)
     return found
-
-
-def _shortened(plain: Observation) -> tuple[int, int] | None:
-    """A second backward, a recompile and another grad mode are as telling on a few rows as on many."""
-    if not plain.is_large or plain.sizes_vary or plain.ranks > 1 or not plain.entry.guards_sizes:
-        return None
-    inputs = [each for name, each in plain.eager[0].result.written.items() if name.startswith("input")]
-    # The last size of an activation is the model's width.
-    sizes = [size for each in inputs for size in (each.shape[:-1] if each.is_floating_point() else each.shape)]
-    return (max(sizes), _SHORT) if max(sizes, default=0) >= _LONG else None
 
 
 def _has_parallel_kernels(plain: Observation) -> bool:

@@ -20,10 +20,10 @@ import dacite
 import psutil
 
 from harness.core.errors import UsageError
-from harness.core.findings import Finding, Raised, Verdict
+from harness.core.findings import Finding, Raised, Verdict, death_as_a_finding
 from harness.core.names import Depth
 from harness.core.recipe import Probe
-from harness.core.settings import Job, resolve
+from harness.core.settings import Job, Settings, resolve
 
 # Loads this very package, and the pure Python that it needs, by path. The other interpreter then needs only torch.
 _BOOTSTRAP = """
@@ -284,6 +284,8 @@ class Sandbox:
             elif kind == "item":
                 yield content[0]
                 activity, patience = "loading the case", 20.0
+            elif kind == "lost":
+                raise self._death("crash", content[0], activity)
             elif kind == "fault":
                 raise RuntimeError(f"The harness failed in its worker:\n{content[0]}")
             else:
@@ -320,7 +322,7 @@ class Sandbox:
         except Died:
             verdict = Verdict(resolve({}, job.flags), self.torch_version)
         if isinstance(verdict, Verdict):
-            verdict.findings.append(self._finding_on(death, verdict.settings.depth))
+            verdict.findings.append(self._finding_on(death, verdict.settings))
         return verdict
 
     def _runs_alone(self, job: Job) -> bool:
@@ -329,15 +331,15 @@ class Sandbox:
         except Died:
             return False
 
-    def _finding_on(self, death: Died, depth: Depth) -> Finding:
-        patience = 10 if depth == Depth.INDUCTOR else 1
-        limits = {"seconds": self.limits.seconds * patience + 15, "megabytes": self.limits.megabytes}
-        message = f"The process {death.how} during {death.activity}."
-        finding = Finding("runs", death.kind, depth, message, "a result, as in eager", death.how)
-        finding.title = f"The process {death.how}"
+    def _finding_on(self, death: Died, settings: Settings) -> Finding:
+        finding = death_as_a_finding(death.kind, death.how, death.activity, settings.depth)
         finding.raised = Raised(death.output)
-        finding.probe = Probe("harness.repro.probes:assert_finishes", limits)
-        finding.fill_details()
+        seconds = self.limits.seconds * (10 if settings.depth == Depth.INDUCTOR else 1) + 15
+        if settings.device == "cpu":
+            limits = {"seconds": seconds, "megabytes": self.limits.megabytes}
+            finding.probe = Probe("harness.repro.probes:assert_finishes", limits)
+        else:
+            finding.probe = Probe("harness.repro.probes:assert_finishes_here", {"seconds": seconds})
         return finding
 
 

@@ -21,7 +21,7 @@ from multiprocessing.connection import Connection
 from typing import Any
 from unittest import mock
 
-from harness.core.errors import UsageError, describe
+from harness.core.errors import DeviceLost, UsageError, describe
 from harness.core.findings import Verdict
 from harness.core.names import Depth, files_in
 from harness.core.settings import Flags, Job, Settings
@@ -164,6 +164,8 @@ def _work(line: Connection, cache: str) -> None:
             sender.send("done")
     except EOFError:
         pass
+    except DeviceLost as lost:
+        line.send(("lost", str(lost)))
     except BaseException:
         line.send(("fault", traceback.format_exc()))
     finally:
@@ -171,11 +173,14 @@ def _work(line: Connection, cache: str) -> None:
 
 
 def _outcome(run: Callable[[], Any]) -> Any:
+    from harness.run.devices import require_all_still_usable
+
     try:
         return run()
-    except UsageError as error:
-        return error
     except Exception as error:  # one case must not end a campaign, nor pass for a finding
+        require_all_still_usable()
+        if isinstance(error, UsageError):
+            return error
         with contextlib.suppress(OSError):
             traceback.print_exc()
         return UsageError(f"The harness itself failed on this case ({describe(error)}). --verbose shows where.")
@@ -201,10 +206,11 @@ def examine_together(jobs: list[Job]) -> Iterator[tuple[int, Verdict | UsageErro
 
     None in place of an outcome says whose turn it is, in case the worker dies.
     """
-    from harness.examine import judge_plain_calls, with_other_ways
+    from harness.examine import examine_in_a_way, judge_plain_calls, with_other_ways
     from harness.run.case import loaded, with_antidotes
     from harness.run.compat.dynamo import reset_compiler, without_timing_guards
     from harness.run.compat.inductor import without_idle_work
+    from harness.run.devices import require_all_still_usable
     from harness.run.kernels import KernelBatch
     from harness.run.observe import Observer
 
@@ -224,6 +230,7 @@ def examine_together(jobs: list[Job]) -> Iterator[tuple[int, Verdict | UsageErro
                 observer.prepare()
                 observers[number] = observer
             except UsageError as error:
+                require_all_still_usable()
                 yield number, error
         heartbeat.beat("the C++ compiler", patience=10 + len(jobs))
         kernels.build()
@@ -235,7 +242,8 @@ def examine_together(jobs: list[Job]) -> Iterator[tuple[int, Verdict | UsageErro
         for number, outcome in judged.items():  # the other ways of calling reset it too
             yield number, None
             if not isinstance(outcome, UsageError):
-                outcome = _outcome(functools.partial(with_other_ways, outcome[0], observers[number].case, outcome[1]))
+                (verdict, ways), case = outcome, observers[number].case
+                outcome = _outcome(functools.partial(with_other_ways, verdict, case, ways, examine_in_a_way))
             yield number, outcome
 
 

@@ -62,7 +62,6 @@ SIGNATURES = {
     "harness:Report.assert_golden": ("self path", ""),
     "harness:Report.save_html": ("self path", ""),
     "harness.generate.ops:Op": (OP_FIELDS, ""),
-    "harness.records:Finding": (FINDING_FIELDS, ""),
     "harness.reference:aot_eager_regional_inductor": ("", "partitioner"),
     "harness.reference:compile_fx_annotated_nodes_with_inductor": ("gm", ""),
     "harness.reference:cut_by_annotation": ("gm key", ""),
@@ -92,13 +91,14 @@ def test_check_gets_no_new_keyword_because_the_rest_go_to_the_model():
 def test_the_other_names():
     from harness.generate import shapes
     from harness.generate.swarm import FEATURES
-    from harness.records import Finding
     from harness.reference import MarkLostWarning
 
     assert issubclass(MarkLostWarning, Warning) and issubclass(harness.UsageError, Exception)
     assert {"views", "nesting"} <= set(FEATURES)
     assert harness.Op("softmin", "F.softmin({0}, {dim})", "f", shapes.along, bound=1).shape is shapes.along
-    finding = Finding("regions", "empty", "partition", "A region holds no op.", "an op", "none", details={"mine": 1})
+    finding = harness.Finding(
+        "regions", "empty", "partition", "A region holds no op.", "an op", "none", details={"mine": 1}
+    )
     assert (finding.depth, finding.seen, finding.details["mine"], finding.stage) == ("partition", "none", 1, None)
 
 
@@ -125,7 +125,7 @@ def test_a_finding_is_made_of_plain_values():
     words = [finding.check, finding.kind, finding.depth, finding.stage]
     assert words == json.loads(json.dumps(words)) == ["gradients", "number", "partition", "pass"]
     assert f"{finding.depth} {finding.stage!s}" == "partition pass"
-    assert finding.details["name"] == "gradient of input[0]"
+    assert finding.value.name == "gradient of input[0]"
 
 
 RUN_FLAGS = "--pass m:f --entry reload --partitioner min_cut --depth trace --device cpu --marking subgraph"

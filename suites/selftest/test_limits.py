@@ -131,7 +131,7 @@ class TestALargeCase:
         return harness.check(model, torch.randn(1100, 16, dtype=dtype), compiler=compiler, depth="partition")
 
     def test_other_rounding_is_settled_without_float64(self):
-        with mock.patch.object(bound.Bound, "_sample", side_effect=AssertionError("a float64 run")):
+        with mock.patch.object(bound.Bound, "spread", side_effect=AssertionError("a float64 run")):
             report = self.check(gelu_rounded_otherwise)
         assert report.ok and any("size 1100 cut to 37" in note for note in report.notes), report
 

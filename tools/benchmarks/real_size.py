@@ -2,9 +2,11 @@
 
 import argparse
 import os
+import resource
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -53,17 +55,35 @@ def check_distilgpt2() -> None:
     assert harness.check(model, input_ids=ids, labels=ids, use_cache=False).expect(forward=6).ok
 
 
+def _cpu_seconds() -> float:
+    return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+
+
+def print_the_seconds_of(function: Callable[[], None]) -> None:
+    """A tiny check has paid for the imports and the precompiled header beforehand."""
+    import torch
+
+    import harness
+    from harness.reference import scope
+
+    assert harness.check(scope(MARK)(torch.nn.Tanh()), torch.randn(4, requires_grad=True)).ok
+    started = _cpu_seconds()
+    function()
+    print(_cpu_seconds() - started)
+
+
 def _cost_of(function: str) -> tuple[float, float]:
     """CPU seconds, and peak megabytes."""
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, open(f"{folder}/seconds", "w+") as printed:
         environment = {**os.environ, "TMPDIR": folder, "TORCHINDUCTOR_CACHE_DIR": f"{folder}/cache"}
         environment["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
-        script = f"from {__name__} import {function}; {function}()"
-        process = subprocess.Popen([sys.executable, "-c", script], cwd=Path(__file__).parents[2], env=environment)
+        command = [sys.executable, "-c", f"from {__name__} import *; print_the_seconds_of({function})"]
+        process = subprocess.Popen(command, cwd=Path(__file__).parents[2], env=environment, stdout=printed)
         _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{function} failed")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+        if status:
+            raise SystemExit(f"{function} failed")
+        printed.seek(0)
+        return float(printed.readlines()[-1]), usage.ru_maxrss / 1024
 
 
 def against_plain_runs(arguments: argparse.Namespace) -> dict[str, float]:

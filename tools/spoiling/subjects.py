@@ -11,8 +11,9 @@ MODELS = ("gpt2", "llama", "mixtral", "transformer", "mamba", "resnet")
 # Those whose graphs are flat, and that draw the same numbers in float64.
 _FEATURES = [
     *("reduction", "matmul", "views", "broadcast", "movement", "several", "keywords", "constants", "duplicates"),
-    *("inplace", "integers", "booleans", "strided", "module", "model", "hard_numbers", "nesting"),
+    *("inplace", "integers", "booleans", "strided", "module", "nesting"),
 ]
+_LARGE, _LARGE_EVERY = ["model", "hard_numbers"], 5  # programs, of which one may have these too
 _MODEL = """
 import torch
 
@@ -45,6 +46,7 @@ def model_source(name: str, dtype: str) -> str:
 def program_sources(seed: int, dtype: str) -> Iterator[str]:
     always = [] if dtype == "float32" else [dtype]
     for number in itertools.count():
-        program = from_seed(f"{seed}/{dtype}/{number}", Flags(entry="make_fx"), (), always, 20, _FEATURES)
+        features = _FEATURES if number % _LARGE_EVERY else _FEATURES + _LARGE
+        program = from_seed(f"{seed}/{dtype}/{number}", Flags(entry="make_fx"), (), always, 20, features)
         if features_of(program) >= set(always):
             yield program.source

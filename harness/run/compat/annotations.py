@@ -14,6 +14,7 @@ import torch
 import torch.fx.traceback
 
 from harness.core.versions import release
+from harness.run.compat.autograd import is_in_a_backward
 from harness.run.frames import is_installed, is_users
 
 BUDGET_KEY = "_region_activation_memory_budget"
@@ -78,7 +79,7 @@ class OpenMarks:
         theirs = cell.cell_contents
 
         def annotate(annotation_dict: dict[str, Any]) -> Iterator[None]:
-            if threading.get_ident() != self._thread:
+            if threading.get_ident() != self._thread and not is_in_a_backward():  # a GPU's has a thread of its own
                 yield from theirs(annotation_dict)
                 return
             entry = _Open(dict(annotation_dict), _bodies_round(sys._getframe()))

@@ -6,8 +6,10 @@ import functools
 import importlib
 import itertools
 import operator
+import os
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
+from unittest import mock
 
 import torch._dynamo
 import torch._functorch.config
@@ -26,6 +28,18 @@ def configured(config: Mapping[str, Any]) -> Iterator[None]:
         for name, value in config.items():
             module, key = split_config_name(name)
             stack.enter_context(module.patch({key: value}))
+        yield
+
+
+@contextlib.contextmanager
+def as_outside_ci() -> Iterator[None]:
+    """Torch is stricter where `CI` is set, and a verdict must not depend on that. It read one default on import."""
+    entry = torch._functorch.config._config.get("error_on_custom_op_aliasing")  # type: ignore[attr-defined]
+    with contextlib.ExitStack() as stack:
+        if "CI" in os.environ:
+            stack.callback(os.environ.update, CI=os.environ.pop("CI"))
+        if entry:
+            stack.enter_context(mock.patch.object(entry, "default", False))
         yield
 
 

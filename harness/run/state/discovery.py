@@ -7,12 +7,12 @@ user's code lead to globals that nothing else does.
 import contextlib
 import gc
 import itertools
+import pickle
 import sys
 import types
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-import numpy
 import torch
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 from torch.utils.weak import WeakIdKeyDictionary
@@ -55,7 +55,7 @@ def discover(
     watcher = _Watcher(snapshot, meet)
     for tensor in (*lasting.values(), *own_globals.values()):
         watcher.remember(tensor)
-    numpys_state = str(numpy.random.get_state())
+    numpys_state = _numpys_random_state()
     try:
         with restoring_switches(), watcher.watching(tensors_in(inputs)):
             outputs = fn(*inputs[0], **inputs[1])
@@ -69,12 +69,17 @@ def discover(
     fresh = {id(each) for each in tensors_in(inputs)} - {id(each) for each in lasting.values()}
     state = watcher.state(fn, fresh)
     state.own_backward, state.has_optimizer = own_backward, watcher.has_optimizer
-    state.draws_with_numpy = str(numpy.random.get_state()) != numpys_state
+    state.draws_with_numpy = _numpys_random_state() != numpys_state
     if not is_own(fn, state):
         names = {id(tensor): name for name, tensor in state.tensors().items()}
         as_in_a_repro = dict.fromkeys([*watcher.used, *own_globals.values()])
         state.order = [names[id(each)] for each in as_in_a_repro if id(each) in names]
     return state
+
+
+def _numpys_random_state() -> bytes:
+    numpy = sys.modules.get("numpy")
+    return pickle.dumps(numpy and numpy.random.get_state())
 
 
 def _shared(inputs: Any, other_inputs: Any) -> dict[str, Any]:

@@ -5,11 +5,11 @@ import collections
 import contextlib
 import copy
 import operator
+import sys
 import types
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy
 import torch
 
 from harness.repro.holding import is_opaque, slots_of
@@ -129,6 +129,11 @@ def contents_of(cell: types.CellType) -> Any:
         return ABSENT
 
 
+def is_an_array(value: Any) -> bool:
+    """The environment under test need not have numpy."""
+    return isinstance(value, getattr(sys.modules.get("numpy"), "ndarray", ()))
+
+
 class Buffer(Record):
     """A numpy array, or another block of numbers."""
 
@@ -139,7 +144,7 @@ class Buffer(Record):
         return not _alike(self.numbers, self.before)
 
     def put_back(self) -> None:
-        self.numbers[... if isinstance(self.numbers, numpy.ndarray) else slice(None)] = self.before
+        self.numbers[... if is_an_array(self.numbers) else slice(None)] = self.before
 
 
 class Native(Record):
@@ -170,7 +175,7 @@ def _alike(first: Any, second: Any) -> bool:
         return _alike(list(first.items()), list(second.items()))
     if isinstance(first, list | tuple):
         return len(first) == len(second) and all(map(_alike, first, second))
-    if isinstance(first, numpy.ndarray):
+    if is_an_array(first):
         return first.shape == second.shape and first.tobytes() == second.tobytes()
     if isinstance(first, torch.Tensor | int | float | str | bytes | bytearray | array.array | range):
         return identical(first, second)
@@ -266,7 +271,7 @@ def records_of(value: Any) -> Iterator[Record]:
         yield _of_a_sequence(value)
     elif isinstance(value, set):
         yield _of_a_set(value)
-    elif isinstance(value, numpy.ndarray | bytearray | array.array):
+    elif is_an_array(value) or isinstance(value, bytearray | array.array):
         yield Buffer(value)
     elif isinstance(value, types.CellType):
         yield of_attributes(value, ["cell_contents"], lambda _: contents_of(value), step="")

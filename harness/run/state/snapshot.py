@@ -11,14 +11,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import numpy
 import torch
 
 from harness.repro.holding import held_by, reach
 from harness.repro.trees import named_tensors
 from harness.run.compat.tensors import hook_tables_of, is_faking, is_transformed
 from harness.run.frames import is_installed, is_users
-from harness.run.state.records import Original, Record, TensorRecord, contents_of, of_a_global, records_of
+from harness.run.state.records import Original, Record, TensorRecord, contents_of, is_an_array, of_a_global, records_of
 
 MOST_OBJECTS = 200_000
 MOST_BYTES = 1 << 30  # that are copied of tensors and arrays which the case is not seen to use
@@ -72,7 +71,7 @@ class Snapshot:
     def _records_of(self, path: str, value: Any) -> list[Record]:
         if isinstance(value, type | types.ModuleType) and not (isinstance(value, type) and _is_own(value)):
             return []
-        if isinstance(value, numpy.ndarray) and not (value.flags.writeable and self._fits(value.nbytes)):
+        if is_an_array(value) and not (value.flags.writeable and self._fits(value.nbytes)):
             self.unwatched += [path] if value.flags.writeable else []
             return []
         records = list(records_of(value))
