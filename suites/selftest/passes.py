@@ -100,3 +100,29 @@ def fails_on_the_fast_path(gm, example_inputs):
 
 def harmful_antidote():
     return mock.patch("torch.fx.passes.regional_inductor._needs_inductor_compile", return_value=False)
+
+
+def scales_dropout_wrongly(gm, example_inputs):
+    """By a thousandth, which no statistic of the draws shows."""
+
+    def scale(graph):
+        for node in graph.find_nodes(op="call_function", target=torch.ops.aten.mul.Tensor):
+            if isinstance(node.args[1], float):
+                node.update_arg(1, node.args[1] * 1.001)
+
+    with torch._inductor.config.patch(post_grad_custom_post_pass=scale, force_disable_caches=True):
+        return regional_inductor(gm, example_inputs)
+
+
+def _illegal_address(*args, **kwargs):
+    raise torch.AcceleratorError("CUDA error: an illegal memory access was encountered")
+
+
+def leaves_the_device_unusable(gm, example_inputs):
+    """As on a GPU, every later op of the process raises too."""
+
+    def run(*inputs):
+        torch.ones = torch.randn = _illegal_address
+        torch.ones(1)
+
+    return run
