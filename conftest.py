@@ -4,8 +4,10 @@ import os
 import textwrap
 from collections import Counter
 
+import hypothesis.core
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 pytest_plugins = ["pytester"]
 
@@ -27,6 +29,19 @@ def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="also run the long tests of campaigns, packaging and docs")
     parser.addoption("--nightly", action="store_true", help="also run the tests that do not fit into CI's time")
     parser.addoption("--pretrained", action="store_true", help="also check distilgpt2, which is downloaded")
+
+
+def pytest_configure(config):
+    from harness.plugin import flags_of
+    from suites.generated import COMMAND_LINE
+
+    COMMAND_LINE.flags, COMMAND_LINE.seed = flags_of(config), config.getoption("hypothesis_seed", None)
+
+
+def pytest_ignore_collect(collection_path, config):
+    """Their tests are all slow, and so is importing transformers."""
+    is_slow = collection_path.parent.name == "suites" and collection_path.name in ("models", "stacks")
+    return (is_slow and not any(map(config.getoption, ("slow", "nightly", "pretrained")))) or None
 
 
 def pytest_collection_modifyitems(config, items):
@@ -51,12 +66,12 @@ def tally(request):
     request.node.user_properties.append(("tally", dict(counts)))
 
 
-@pytest.fixture
-def generated(request, flags, tally):
-    """Checks generated programs: see `suites.generated.Generated`."""
-    from suites.generated import Generated
-
-    return Generated(request.node.name, request.config.getoption("hypothesis_seed"), flags, tally)
+@pytest.fixture(autouse=True)
+def drawing_by_the_seed_alone(monkeypatch, request):
+    """Hypothesis would mix in the constants of whichever modules are loaded, and drop its database for a given seed."""
+    monkeypatch.setattr(providers, "_get_local_constants", providers.Constants)
+    if "tally" in request.fixturenames:  # `for_programs` applies that seed itself
+        monkeypatch.setattr(hypothesis.core, "global_force_seed", None)
 
 
 def pytest_runtest_logreport(report):
@@ -77,6 +92,7 @@ def pytest_terminal_summary(terminalreporter):
         f"{_totals['programs']} generated programs checked ({_totals['inductor']} through Inductor, "
         f"{_totals['inductor backward']} of them forward and backward; {_totals['discarded']} discarded), "
         f"{_totals['regions']} regions compiled",
+        f"{_totals['small graphs']} small graphs checked",
         f"marks judged for {_totals['marks judged']} of their {_totals['marks total']} ops",
         f"{len(features)} features reached: {', '.join(features)}",
         f"{len(known)} known findings seen: {', '.join(f'{name} ({count})' for name, count in known.items())}",

@@ -23,12 +23,12 @@ from harness.oracle.traits import traits_of
 from harness.run.case import Case, loaded, with_antidotes
 from harness.run.compat.dynamo import reset_compiler, without_timing_guards
 from harness.run.compat.inductor import needs_a_cpp_template
+from harness.run.compiled.kernels import building_quickly
+from harness.run.compiled.observe import Observer
+from harness.run.compiled.parts import parts_of
 from harness.run.heartbeat import beat
-from harness.run.kernels import building_quickly
 from harness.run.limits import naming_the_limit
 from harness.run.observation import Observation
-from harness.run.observe import Observer
-from harness.run.parts import parts_of
 from harness.run.targets.pipeline import name_of
 from harness.run.trials import Trial
 from harness.run.ways import OtherWay, other_ways
@@ -144,7 +144,7 @@ def _judged(observer: Observer, observed: Observation) -> Verdict:
     verdict.notes = list(dict.fromkeys(map(str, observed.notes)))
     verdict.notes += [f"state: {each}" for each in observer.case.state.snapshot.shortcomings()]
     verdict.untraced = [UntracedOp(op.key.name, op.module, op.line) for op in untraced_ops(parts[0])]
-    verdict.source_lines = observed.eager_log.source_lines
+    verdict.source_lines = observed.eager_log.places.source_lines
     coverages = [_judge_part(observer, part, verdict) for part in parts]
     verdict.coverage = coverage_of(least_of(coverages))
     return verdict

@@ -1,92 +1,174 @@
-"""Generated programs in the suite. Hypothesis draws a seed for each batch, and the rest is `fuzz`'s own path."""
+"""Running the programs that Hypothesis draws for a property.
 
-import math
-from dataclasses import dataclass, replace
+Each example is one program. Kernels are built a batch at a time, so the programs are first drawn ahead from the same
+seed. Hypothesis does not shrink them: our own shrinker needs far fewer compiles.
+"""
 
-from hypothesis import Phase, given, seed, settings
+import functools
+import hashlib
+import itertools
+import random
+from dataclasses import dataclass, field, replace
+
+from hypothesis import Phase, event, given, seed, settings
 from hypothesis import strategies as st
 from hypothesis.database import DirectoryBasedExampleDatabase
 
+import harness
 from harness.api import shared_sandbox
 from harness.campaign import plan
 from harness.campaign.investigate import Investigation
 from harness.campaign.pool import run_batch
 from harness.core.campaigns import Group
-from harness.core.errors import UsageError
 from harness.core.files import write_file
+from harness.core.settings import Flags, Job
 from harness.program.features import features_of
 from harness.report.terminal import command_for, finding_text
 from harness.triage import known
 from harness.triage.groups import symptom_of
 from suites.support import ROOT, scaled
 
-# Made of coin tosses, because Hypothesis mixes the project's own constants into integers, and those keep changing.
-SEEDS = st.tuples(*[st.booleans()] * 24).filter(any).map(lambda bits: int("".join(map(str, map(int, bits))), 2))
-SAVED = ROOT / ".hypothesis" / "batches"
-
-
-def for_each_seed(name, count, given_seed, test, saved=SAVED):
-    """A seed that fails is saved, and is the first to be tried next time."""
-    run = given(SEEDS)(test)
-    if given_seed is not None or settings.default.derandomize:
-        run = seed(f"{given_seed}/{name}")(run)
-    database = DirectoryBasedExampleDatabase(saved / name)
-    phases = [Phase.reuse, Phase.generate]
-    settings(max_examples=count, phases=phases, derandomize=False, database=database, report_multiple_bugs=False)(run)()
+DATABASE = ROOT / ".hypothesis" / "examples"
+BATCH = 16
 
 
 @dataclass
-class Generated:
-    name: str
-    given_seed: object  # --hypothesis-seed
-    flags: object
-    tally: object
-
-    def check(self, count, flags, test=lambda program, verdict: None, avoid=(), **options):
-        """Call `test` on about `count` programs, scaled. A finding that is not known is shrunk, and fails."""
-        count = scaled(count)
-        batches = math.ceil(count / (2 * plan.BATCH))
-        size = math.ceil(count / batches)
-        discarded_before = self.tally["discarded"]
-
-        def check_batches(batch_seed):
-            for batch in plan.batches(f"{self.name}/{batch_seed}", flags, list(avoid), stop=size, **options):
-                for program, verdict in self._verdicts(batch):
-                    test(program, verdict)
-
-        for_each_seed(self.name, batches, self.given_seed, check_batches)
-        assert self.tally["discarded"] - discarded_before <= 0.1 * count + 1, "too many programs were invalid"
-
-    def _verdicts(self, batch):
-        sandbox, entries = shared_sandbox(self.flags.device), known.everything(ROOT)
-        pending = list(batch)
-        while pending:  # a batch comes back early when its worker hangs
-            for verdict in run_batch(sandbox, plan.jobs_of(pending), entries):
-                planned = pending.pop(0)
-                if isinstance(verdict, UsageError):
-                    assert "harness itself" not in str(verdict), f"{planned.program}\n{verdict}"
-                    self.tally["discarded"] += 1
-                    continue
-                for finding in verdict.findings:
-                    if not finding.known:
-                        raise AssertionError(_shrunk_failure(planned, verdict, finding, sandbox, entries))
-                self._count(planned, verdict)
-                yield planned.program, verdict
-
-    def _count(self, planned, verdict):
-        through_inductor = planned.job.flags.depth == "inductor"
-        self.tally.update(f"feature {name}" for name in features_of(planned.program))
-        self.tally.update({f"known {each.known}" for each in verdict.findings})
-        self.tally.update({f"marks {key}": count for key, count in verdict.coverage["marks"].items()})
-        self.tally.update(programs=1, regions=verdict.count(), inductor=through_inductor)
-        self.tally["inductor backward"] += through_inductor and verdict.count("backward", "step") > 0
+class CommandLine:
+    flags: Flags = field(default_factory=Flags)
+    seed: object = None  # --hypothesis-seed
 
 
-def _shrunk_failure(planned, verdict, finding, sandbox, entries):
-    program, job = planned.program, planned.job
-    group = Group("", symptom_of(finding), [], finding, verdict, job.source, len(program.steps()), 0, 0)
-    Investigation(group, program, job, sandbox, entries).run()
-    path = ROOT / "harness-out" / "failures" / f"{finding.check}_{abs(hash(group.source)):x}.py"
-    write_file(path, group.source)
-    again = command_for(str(path), replace(job.flags, depth=group.verdict.settings.depth))
-    return "\n".join(["", group.source, finding_text(group.finding), *group.notes, f"again: {again}"])
+COMMAND_LINE = CommandLine()  # which conftest.py fills in
+
+
+def for_programs(count, depth="partition", *, cured=False, ways=(), edit=None, **options):
+    """Makes a property of `test(checked)`. It also fails on a new finding of any rule that the test does not ask about.
+
+    `options` are those of `harness.programs`. The command line's flags override them, and `compiler`. With `cured`, the
+    antidotes are on, so that bugs behind the known ones can show. `ways` are further ways of calling each program.
+    """
+    named = {key: options.pop(key) for key in ("entry", "partitioner", "compiler") if key in options}
+    flags = Flags(**{**named, "depth": depth, **COMMAND_LINE.flags.given()})
+
+    def decorate(test):
+        runner = Runner(test.__name__, scaled(count), flags, cured, ways, edit, options)
+
+        def holds(tally, program):
+            if checked := runner.checked(program, tally):
+                test(checked)
+                checked.holds()
+
+        holds.__name__, holds.__doc__, holds.__module__ = test.__name__, test.__doc__, test.__module__
+        return runner.drawing_for(holds, DirectoryBasedExampleDatabase(DATABASE))
+
+    return decorate
+
+
+class Runner:
+    def __init__(self, name, count, flags, cured, ways, edit, options):
+        self.name, self.count, self.flags = name, count, flags
+        self.cured, self.ways, self.edit, self.options = cured, ways, edit, options
+        self._outcomes = {}
+        self._discarded = 0
+
+    def drawing_for(self, test, database):
+        """Seeded, unless the profile says otherwise. Unlike `derandomize`, that leaves the database in use."""
+        test = seed(self._seed)(given(program=st.deferred(self._programs))(test))
+        phases = [Phase.reuse, Phase.generate]
+        options = {"database": database, "derandomize": False, "report_multiple_bugs": False}
+        return settings(max_examples=self.count, phases=phases, **options)(test)
+
+    @functools.cached_property
+    def _seed(self):
+        if COMMAND_LINE.seed is None and not settings.default.derandomize:
+            COMMAND_LINE.seed = random.SystemRandom().randrange(10**9)
+        return f"{COMMAND_LINE.seed}/{self.name}"
+
+    @functools.cached_property
+    def _hunt(self):
+        version = shared_sandbox(self.flags.device).torch_version
+        if self.cured:
+            return plan.Hunt.behind(known.builtin(), version)
+        return plan.Hunt((), known.combinations_to_avoid(known.builtin(), version))
+
+    def _programs(self):
+        options = {**self.options, "avoid": [*self.options.get("avoid", ()), *self._hunt.avoid]}
+        given = {name: self.flags.given().get(name) for name in ("entry", "partitioner")}
+        programs = harness.programs(**given, marking=self.flags.given().get("marking", "annotate"), **options)
+        return programs.map(self.edit) if self.edit else programs
+
+    @functools.cached_property
+    def _ahead(self):
+        drawn = []
+        self.drawing_for(lambda program: drawn.append(program), database=None)()
+        return drawn
+
+    def job_of(self, program):
+        return Job(program.source, self.flags, ways=self.ways, antidotes=self._hunt.antidotes)
+
+    def checked(self, program, tally):
+        if program.source not in self._outcomes:
+            self._run_a_batch_from(program, tally)
+        outcome = self._outcomes[program.source]
+        if isinstance(outcome, harness.UsageError):
+            assert "harness itself" not in str(outcome), f"{program}\n{outcome}"
+            assert self._discarded <= 0.1 * self.count + 1, f"too many programs were invalid, such as: {outcome}"
+            event("discarded")
+            return None
+        for feature in features_of(program):
+            event(f"feature {feature}")
+        return outcome
+
+    def _run_a_batch_from(self, program, tally):
+        """One that the database gives back is not among those ahead, and runs by itself."""
+        later = itertools.dropwhile(lambda each: each.source != program.source, self._ahead)
+        waiting = {each.source: each for each in (program, *later) if each.source not in self._outcomes}
+        batch = list(waiting.values())[:BATCH]
+        jobs = list(map(self.job_of, batch))
+        outcomes = run_batch(shared_sandbox(self.flags.device), jobs, known.everything(ROOT))
+        for each, job, outcome in zip(batch, jobs, outcomes):
+            if isinstance(outcome, harness.UsageError):
+                self._outcomes[each.source] = outcome
+                self._discarded += 1
+                tally["discarded"] += 1
+            else:
+                self._outcomes[each.source] = Checked(each, job, outcome)
+                _count(self._outcomes[each.source], tally)
+
+
+@dataclass
+class Checked:
+    """A program, and what the harness made of it."""
+
+    program: harness.Program
+    job: Job
+    verdict: object
+    _failure: str = ""
+
+    def holds(self, *rules):
+        """These rules, or all. A known finding does not count."""
+        __tracebackhide__ = True
+        for finding in self.verdict.findings:
+            if not finding.known and (finding.check in rules or not rules):
+                self._failure = self._failure or self._shrunk(finding)
+                raise AssertionError(self._failure)
+
+    def _shrunk(self, finding):
+        program, job = self.program, self.job
+        group = Group("", symptom_of(finding), [], finding, self.verdict, job.source, len(program.steps()), 0, 0)
+        Investigation(group, program, job, shared_sandbox(job.flags.device), known.everything(ROOT)).run()
+        digest = hashlib.sha256(group.source.encode()).hexdigest()[:8]
+        path = ROOT / "harness-out" / "failures" / f"{finding.check}_{digest}.py"
+        if not path.exists():
+            write_file(path, group.source)
+        again = command_for(str(path), replace(job.flags, depth=group.verdict.settings.depth))
+        return "\n".join(["", group.source, finding_text(group.finding), *group.notes, f"again: {again}"])
+
+
+def _count(checked, tally):
+    verdict, through_inductor = checked.verdict, checked.job.flags.depth == "inductor"
+    tally.update(f"feature {name}" for name in features_of(checked.program))
+    tally.update({f"known {each.known}" for each in verdict.findings})
+    tally.update({f"marks {key}": count for key, count in verdict.coverage["marks"].items()})
+    tally.update(programs=1, regions=verdict.count(), inductor=through_inductor)
+    tally["inductor backward"] += through_inductor and verdict.count("backward", "step") > 0

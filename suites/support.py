@@ -1,6 +1,7 @@
 """What the suites share."""
 
 import ast
+import contextlib
 import importlib.util
 import json
 import subprocess
@@ -14,13 +15,29 @@ from hypothesis import settings
 from harness.api import Report, shared_sandbox
 from harness.campaign import plan
 from harness.core.settings import Flags, Job
+from harness.core.sources import imported_files
 from harness.core.versions import release
+from harness.sandbox.clock import Clock
 
 ROOT = Path(__file__).resolve().parents[1]
 REGRESSIONS = ROOT / "suites" / "regressions"
 HOP_CASES = ROOT / "suites" / "hop_meeting" / "cases"
 REFERENCE = "harness.reference:compile_fx_annotated_nodes_with_inductor"
 REFERENCE_PARTITIONER = "harness.reference:min_cut_partition"
+
+
+def regression(name):
+    """The case of this name, whichever subject it is sorted under."""
+    return next(REGRESSIONS.rglob(f"{name}.py"))
+
+
+def regression_cases():
+    """Without the files that a case only imports."""
+    paths = [*REGRESSIONS.glob("*.py"), *REGRESSIONS.glob("*/*.py")]
+    paths = [path for path in paths if path.parent.name not in ("hangs", "variations")]
+    at_the_top = (path for path in paths if path.parent == REGRESSIONS)
+    imported = {each for path in at_the_top for each in imported_files(path.read_bytes(), [REGRESSIONS])}
+    return sorted(path for path in paths if path not in imported or b"def make_inputs" in path.read_bytes())
 
 
 def scaled(count):
@@ -36,10 +53,6 @@ def sampled(names, in_ci):
 def some_programs(count, flags, **options):
     """For a test that runs them itself."""
     return [each.program for batch in plan.batches(0, flags, [], stop=count, **options) for each in batch]
-
-
-def assert_no_finding(program, verdict):
-    assert not verdict.findings, program
 
 
 def report_on(path, **flags):
@@ -73,8 +86,20 @@ def skip_if_it_cannot_run_here(path):
 
 
 def command(*arguments, cwd=ROOT, python=sys.executable, **options):
-    words = [python, "-m", "harness", *map(str, arguments)]
-    return subprocess.run(words, cwd=cwd, capture_output=True, text=True, timeout=900, check=False, **options)
+    return run_patiently([python, "-m", "harness", *arguments], cwd=cwd, **options)
+
+
+def run_patiently(words, seconds=900, **options):
+    """As `subprocess.run`, but the time that it waits for a core does not count against it."""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(list(map(str, words)), **pipes, **options) as process:
+        clock = Clock(process.pid)
+        while clock.seconds() < seconds:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                printed = process.communicate(timeout=1)
+                return subprocess.CompletedProcess(words, process.returncode, *printed)
+        process.kill()
+    pytest.fail(f"{words} did not end in {seconds} s")
 
 
 def command_json(*arguments, **options):

@@ -1,41 +1,114 @@
-"""Generated programs hold every rule, under torch's pass and under ours."""
+"""Properties of programs that Hypothesis draws from `harness.programs`.
 
-from dataclasses import replace
+Each names the rules that it is about. Any other rule that a program breaks fails it too.
+"""
 
-import pytest
+from harness.core.names import Way
+from harness.program.edits import on_two_threads, with_inductors_own_draws
+from suites.generated import for_programs
 
-from harness.api import shared_sandbox
-from harness.campaign.plan import Hunt
-from harness.triage import known
-from suites.support import REFERENCE
-
-# Pass, depth, shards, programs in each, and what the generator is asked for.
-TRAINING = {"avoid": [["inference"], ["no_grad"], ["detach"]], "max_ops": 12}
-RUNS = [
-    ("torch", "inductor", 2, 12, TRAINING),
-    ("reference", "inductor", 1, 12, TRAINING),
-    ("torch", "partition", 2, 48, {"max_ops": 24}),
-    ("torch", "partition", 2, 48, {"entry": "make_fx"}),
-    ("reference", "partition", 1, 48, {"max_ops": 24}),
-    ("reference", "partition", 1, 48, {"entry": "make_fx"}),
-]
-SHARDS = {
-    f"{which}-{depth}-{options.get('entry', 'any')}-{shard}": (which, depth, count, options)
-    for which, depth, shards, count, options in RUNS
-    for shard in range(shards)
-}
+NUMBERS = ("values", "gradients")
+REGIONS = ("marks", "placement", "regions")  # each op's marks, its region, and that no two regions could be one
+TRAINING = [["inference"], ["no_grad"], ["detach"]]  # to avoid
 
 
-@pytest.mark.parametrize("shard", SHARDS)
-def test_generated_programs(shard, flags, generated):
-    which, depth, count, options = SHARDS[shard]
-    options = dict(options)
-    compiler = flags.compiler or (REFERENCE if which == "reference" else None)
-    entry = options.pop("entry", None)
-    flags = replace(flags, compiler=compiler, depth=flags.depth or depth, entry=flags.entry or entry)
-    version, unwanted = shared_sandbox(flags.device).torch_version, options.pop("avoid", [])
-    avoid = [*unwanted, *known.combinations_to_avoid(known.builtin(), version)]
-    if not shard.endswith("-0"):  # the first shard of each run is on unmodified torch
-        hunt = Hunt.behind(known.builtin(), version)
-        options["hunt"] = replace(hunt, avoid=[*unwanted, *hunt.avoid])
-    generated.check(count, flags, avoid=avoid, **options)
+# With the regions run uncompiled, results must be the same bit for bit.
+
+
+@for_programs(24, always=["nesting", "other_keys"], max_ops=16)
+def test_under_nested_marks_each_op_is_in_the_region_of_its_innermost(checked):
+    checked.holds(*REGIONS)
+    checked.holds(*NUMBERS)
+
+
+@for_programs(24, always=["many_regions", "ids", "configs"], max_ops=16, cured=True)
+def test_interleaved_ops_split_a_region_only_if_they_are_on_its_path(checked):
+    checked.holds(*REGIONS)
+    checked.holds(*NUMBERS)
+
+
+@for_programs(20, always=["selective", "checkpoint", "matmul"], avoid=TRAINING, entry="compile", max_ops=12)
+def test_a_selective_checkpoint_recomputes_what_its_policy_says_with_its_marks(checked):
+    checked.holds("saved")
+    checked.holds(*REGIONS)
+    checked.holds(*NUMBERS)
+
+
+@for_programs(20, always=["duplicates"], avoid=TRAINING, entry="compile", partitioner="min_cut", max_ops=12, cured=True)
+def test_duplicate_ops_keep_their_own_marks(checked):
+    checked.holds(*REGIONS)
+    checked.holds(*NUMBERS)
+
+
+@for_programs(24, always=["inplace", "input_writes", "views", "strided"], max_ops=12, cured=True)
+def test_writes_and_views_keep_their_order_and_their_memory(checked):
+    checked.holds("effects", "layout")
+    checked.holds(*NUMBERS)
+
+
+@for_programs(8, always=["size_math", "dynamic"], entry="compile", max_ops=8)
+def test_regions_hold_at_other_sizes(checked):
+    checked.holds("repeat")
+
+
+@for_programs(10, always=["matmul"], entry="compile", max_ops=6, ways=(Way.AGAIN, Way.WITHOUT_GRADIENTS))
+def test_a_recompile_and_a_call_without_gradients_keep_the_marks(checked):
+    checked.holds(*REGIONS)
+    checked.holds("repeat")
+
+
+@for_programs(12, always=["model"], max_ops=4, cured=True)
+def test_a_step_shaped_like_a_model_keeps_its_marks(checked):
+    checked.holds(*REGIONS)
+
+
+@for_programs(40, entry="make_fx", cured=True)
+def test_any_whole_step_holds_every_rule(checked):
+    checked.holds()
+
+
+# Through Inductor, results must stay within the bound.
+
+
+@for_programs(16, "inductor", always=["nesting", "configs"], avoid=TRAINING, max_ops=8)
+def test_values_and_gradients_under_nested_marks(checked):
+    checked.holds(*NUMBERS)
+    checked.holds("promises")
+
+
+@for_programs(16, "inductor", always=["ids", "views", "strided", "reduction"], avoid=TRAINING, max_ops=8, cured=True)
+def test_values_and_gradients_with_interleaved_ops(checked):
+    checked.holds(*NUMBERS)
+    checked.holds("layout")
+
+
+@for_programs(12, "inductor", always=["selective", "matmul"], avoid=TRAINING, max_ops=8, cured=True)
+def test_values_and_gradients_under_selective_checkpointing(checked):
+    checked.holds(*NUMBERS)
+
+
+@for_programs(12, "inductor", always=["duplicates", "keywords"], avoid=TRAINING, max_ops=8, cured=True)
+def test_values_and_gradients_of_duplicate_ops(checked):
+    checked.holds(*NUMBERS)
+
+
+@for_programs(14, "inductor", always=["random"], features=[], max_ops=6, edit=with_inductors_own_draws)
+def test_values_and_gradients_behind_inductors_own_draws(checked):
+    checked.holds(*NUMBERS)
+    checked.holds("random")
+
+
+@for_programs(14, "inductor", always=["inplace", "input_writes", "integers"], max_ops=8, cured=True)
+def test_writes_and_integers_through_inductor(checked):
+    checked.holds("effects")
+    checked.holds(*NUMBERS)
+
+
+@for_programs(12, "inductor", always=["hard_numbers"], features=[], entry="make_fx", max_ops=2, edit=on_two_threads)
+def test_kernels_with_long_sums_and_extreme_values(checked):
+    checked.holds(*NUMBERS)
+
+
+@for_programs(12, "inductor", always=["bfloat16", "reduction"], features=["hard_numbers"], entry="make_fx", max_ops=4)
+def test_kernels_in_bfloat16(checked):
+    checked.holds(*NUMBERS)

@@ -4,14 +4,14 @@ import pytest
 
 from harness.core.versions import release
 from harness.report.golden import assert_golden, base_name
-from suites.support import HOP_CASES, REGRESSIONS, ROOT, report_on, torch_release, written
+from suites.support import HOP_CASES, ROOT, regression, regression_cases, report_on, torch_release, written
 
 GOLDEN = ROOT / "golden"
 USUAL_TORCH = (2, 13)  # which the goldens with no version in their names are for
 CASES = {
     f"{area}/{path.stem}": path
-    for area, folder in (("regressions", REGRESSIONS), ("hop_meeting", HOP_CASES))
-    for path in sorted(folder.glob("*.py"))
+    for area, paths in (("regressions", regression_cases()), ("hop_meeting", sorted(HOP_CASES.glob("*.py"))))
+    for path in paths
     if written(path, "REGIONS") is not None
 }
 
@@ -35,8 +35,9 @@ def test_golden(name):
 
 def test_no_golden_is_orphaned():
     stored = {f"{path.parent.relative_to(GOLDEN)}/{base_name(path)}" for path in GOLDEN.rglob("[!.]*.*")}
+    stored = {name for name in stored if not name.startswith("small_graphs/")}
     assert stored - set(CASES) == set(), "Delete these goldens, or give their cases REGIONS."
 
 
 def test_the_first_golden():
-    assert report_on(REGRESSIONS / "one_region.py").summary == "sin [mul add] sin || cos mul [mul mul] cos mul"
+    assert report_on(regression("one_region")).summary == "sin [mul add] sin || cos mul [mul mul] cos mul"

@@ -12,7 +12,7 @@ from harness.program.edits import remarked
 from harness.run import calls
 from harness.run.case import loaded
 from harness.run.compat.dynamo import reset_compiler
-from harness.run.observe import Observer
+from harness.run.compiled.observe import Observer
 from harness.run.same import first_difference
 from harness.triage import known
 from suites.support import scaled, some_programs

@@ -28,7 +28,7 @@ def under_plain_compile(job: Job) -> Iterator[str]:
 
     from harness.run import calls
     from harness.run.case import loaded
-    from harness.run.eager_runs import EagerRuns
+    from harness.run.eager.runs import EagerRuns
     from harness.run.heartbeat import beat
 
     def observable(result: Any) -> Any:
@@ -59,7 +59,7 @@ def under_plain_compile(job: Job) -> Iterator[str]:
 def job_of(entry: known.KnownFinding) -> Job:
     """Its case, no deeper than is needed to show it."""
     depth = Depth.INDUCTOR if entry.stage == "inductor" else Depth.PARTITION
-    return replace(Job.from_file(REGRESSIONS / entry.case, Flags(depth=depth)), ways=())
+    return replace(Job.from_file(entry.case_in(REGRESSIONS), Flags(depth=depth)), ways=())
 
 
 def problems(entry: known.KnownFinding, sandbox: Sandbox) -> Iterator[str]:

@@ -6,7 +6,8 @@ from pathlib import Path
 from harness.core.names import Stage
 from harness.triage import known
 
-PAGE = Path(__file__).resolve().parents[1] / "docs" / "torch-bugs.md"
+ROOT = Path(__file__).resolve().parents[1]
+PAGE = ROOT / "docs" / "torch-bugs.md"
 _STAGES = (Stage.PASS, Stage.INDUCTOR, Stage.AUTOGRAD, Stage.TRACE)
 STANDINGS = {
     "regional": "Bugs that need a mark",
@@ -49,7 +50,7 @@ def page() -> str:
 
 
 def _section(entry: known.KnownFinding) -> str:
-    case = os.path.normpath(f"suites/regressions/{entry.case}")
+    case = os.path.relpath(entry.case_in(ROOT / "suites" / "regressions"), ROOT)
     versions = f", torch {', '.join(map(str, entry.versions))}" if entry.versions else ""
     facts = [
         f"Cause: {entry.cause}",

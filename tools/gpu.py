@@ -39,8 +39,8 @@ def steps(device: str, out: Path) -> dict[str, tuple[float, list[str]]]:
         str(out / "campaign"),
     ]
     return {
-        "devices": (0.25, [*pytest, "suites/test_devices.py", "suites/hop_meeting/test_5_planned_uses.py"]),
-        "faults": (0.2, [*pytest, "suites/selftest/test_rules.py", "-k", faults]),
+        "devices": (0.25, [*pytest, "tests/run/test_devices.py", "suites/hop_meeting/test_5_planned_uses.py"]),
+        "faults": (0.2, [*pytest, "tests/checks/test_rules.py", "-k", faults]),
         "regressions": (0.8, [*pytest, "suites/test_regressions.py::test_regression"]),
         "campaign": (1.0, fuzz),
     }

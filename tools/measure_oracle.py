@@ -30,8 +30,8 @@ from harness.core.names import Depth
 from harness.core.settings import Flags, Job
 from harness.report.terminal import finding_text
 from harness.run.case import loaded
+from harness.run.compiled.observe import Observer
 from harness.run.observation import Observation, Run
-from harness.run.observe import Observer
 from harness.run.trials import Trial
 from harness.sandbox.sandbox import Sandbox
 from harness.triage import known

@@ -6,7 +6,6 @@ It must pass ruff too. The faults are those in the pass, or with --in-torch thos
 """
 
 import argparse
-import importlib
 import json
 import multiprocessing
 import os
@@ -15,39 +14,16 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 
-from tools.faults import FAULTS  # noqa: E402
+from tests.faults import all_faults  # noqa: E402
+from tests.faults.planting import Fault  # noqa: E402
 
-
-@dataclass(frozen=True)
-class Planted:
-    package: str
-    name: str
-    depth: str
-    seconds: float
-    stage: str = ""  # where it is known
-    rule: str = ""
-    area: str = ""
-
-
-def in_the_pass(seconds: float) -> dict[str, Planted]:
-    found = {}
-    for name, fault in FAULTS.items():
-        allowed = seconds * (5 if fault.depth == "inductor" else 1)  # shrinking waits for the C++ compiler
-        found[name] = Planted("tools.faults", name, fault.depth, allowed, fault.stage, fault.rule, fault.area)
-    return found
-
-
-def in_torch(seconds: float) -> dict[str, Planted]:
-    package = "suites.torch_faults"
-    depths = importlib.import_module(package).FAULTS
-    return {name: Planted(package, name, depth, 5 * seconds) for name, depth in depths.items()}
+PACKAGE = "tests.faults"
 
 
 def _run_without_the_harness(script: Path) -> None:
@@ -57,11 +33,11 @@ def _run_without_the_harness(script: Path) -> None:
     runpy.run_path(str(script), run_name="__main__")
 
 
-def repro_exit_codes(repro: Path, fault: Planted) -> list[int | None]:
+def repro_exit_codes(repro: Path, fault: Fault) -> list[int | None]:
     """With the fault, and with torch's pass in its place. Forking spares each the import of torch."""
     fixed = repro.with_name("fixed.py")
     theirs = "from torch.fx.passes.regional_inductor import regional_inductor as"
-    fixed.write_text(repro.read_text().replace(f"from {fault.package} import {fault.name} as", theirs))
+    fixed.write_text(repro.read_text().replace(f"from {PACKAGE} import {fault.name} as", theirs))
     fork = multiprocessing.get_context("fork")
     runs = [fork.Process(target=_run_without_the_harness, args=(each,)) for each in (repro, fixed)]
     for each in runs:
@@ -77,9 +53,14 @@ def lint_errors(repro: Path) -> str:
     return subprocess.run(words, capture_output=True, text=True, check=False).stdout
 
 
-def score(fault: Planted, arguments: argparse.Namespace, folder: Path) -> dict[str, Any]:
-    command = [sys.executable, "-m", "harness", "fuzz", "--json", "--pass", f"{fault.package}:{fault.name}"]
-    options = {"seed": arguments.seed, "seconds": fault.seconds, "workers": arguments.workers}
+def score(fault: Fault, arguments: argparse.Namespace, folder: Path) -> dict[str, Any]:
+    command = [sys.executable, "-m", "harness", "fuzz", "--json", "--pass", f"{PACKAGE}:{fault.name}"]
+    is_quick = fault.is_in_the_pass and fault.depth != "inductor"  # shrinking waits for the C++ compiler
+    options = {
+        "seed": arguments.seed,
+        "seconds": arguments.seconds * (1 if is_quick else 5),
+        "workers": arguments.workers,
+    }
     options |= {"depth": fault.depth, "out": folder / fault.name} | ({} if arguments.groups else {"max-findings": 1})
     if fault.name.startswith("triton_"):
         options["kernels"] = "triton"
@@ -124,7 +105,7 @@ def totals(rows: list[dict[str, Any]]) -> dict[str, Any]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", nargs="*", metavar="NAME", help="default: every fault")
-    parser.add_argument("--in-torch", action="store_true", help="the faults of suites/torch_faults/")
+    parser.add_argument("--in-torch", action="store_true", help="the faults of tests/faults/in_torch/")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--seconds", type=float, default=60, help="five times this for Inductor's faults, and torch's")
     parser.add_argument("--workers", type=int, default=2)
@@ -132,7 +113,7 @@ def main() -> int:
     parser.add_argument("--out", type=Path, help="keep the campaigns here")
     parser.add_argument("--json", action="store_true")
     arguments = parser.parse_args()
-    faults = (in_torch if arguments.in_torch else in_the_pass)(arguments.seconds)
+    faults = {name: each for name, each in all_faults().items() if each.is_in_the_pass != arguments.in_torch}
     for name in set(arguments.names) - set(faults):
         parser.error(f"no fault is named {name}")
     rows = []

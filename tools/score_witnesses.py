@@ -5,7 +5,6 @@ fault and pass without it.
 """
 
 import argparse
-import importlib
 import sys
 import tempfile
 from dataclasses import dataclass
@@ -17,9 +16,10 @@ sys.path.insert(0, str(ROOT))
 import harness  # noqa: E402
 from harness.api import shared_sandbox  # noqa: E402
 from harness.repro.script import repro_source  # noqa: E402
+from tests.faults import all_faults  # noqa: E402
 
-PACKAGE = "suites.torch_faults"
-WITNESSES = ROOT / "suites" / "torch_faults" / "witnesses"
+PACKAGE = "tests.faults"
+WITNESSES = ROOT / "tests" / "faults" / "in_torch" / "witnesses"
 
 
 @dataclass(frozen=True)
@@ -47,12 +47,12 @@ def score(name: str, depth: str) -> Score:
 def _exit_code(source: str, depth: str) -> int:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "repro.py").write_text(source, encoding="utf-8")
-        ((code, _),) = shared_sandbox().run("suites.selftest.scripts:run", f"{folder}/repro.py", warm_for=depth)
+        ((code, _),) = shared_sandbox().run("tests.scripts:run", f"{folder}/repro.py", warm_for=depth)
     return code
 
 
 def main() -> int:
-    faults = importlib.import_module(PACKAGE).FAULTS
+    faults = {name: each.depth for name, each in all_faults().items() if not each.is_in_the_pass}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", nargs="*", metavar="NAME", help="default: every fault")
     names = parser.parse_args().names or list(faults)

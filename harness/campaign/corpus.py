@@ -18,7 +18,7 @@ def read(folders: list[Path]) -> list[str]:
         if not folder.is_dir():
             raise UsageError(f"--corpus {folder} is not a folder.")
     sources = []
-    for path in (path for folder in folders for path in sorted(folder.glob("*.py"))):
+    for path in (path for folder in folders for path in _files_in(folder)):
         source = Job.from_file(path, Flags()).source
         try:
             ast.parse(source)
@@ -28,6 +28,12 @@ def read(folders: list[Path]) -> list[str]:
         if "def make_inputs" in source and "threading" not in source:
             sources.append(without_driver(source))
     return sources
+
+
+def _files_in(folder: Path) -> list[Path]:
+    """Cases may be sorted into folders of it. One that hangs would cost a time limit for each variation."""
+    below = [path for path in folder.glob("*/*.py") if path.parent.name != "hangs"]
+    return sorted([*folder.glob("*.py"), *below])
 
 
 def add(folder: Path, groups: list[Group]) -> None:

@@ -27,8 +27,8 @@ from harness.oracle.sources import is_untraceable, untraced_ops
 from harness.repro.running import Run, can_have_a_gradient
 from harness.run.compat.annotations import BUDGET_KEY
 from harness.run.compat.ops import leaves_values_unset
-from harness.run.eager import SUM_OF_GRADIENTS, EagerOp
-from harness.run.graph_log import GraphOp
+from harness.run.compiled.graph_log import GraphOp
+from harness.run.eager.op import SUM_OF_GRADIENTS, EagerOp
 from harness.run.observation import LoggedCall, Observation
 from harness.run.same import identical
 
@@ -47,7 +47,7 @@ Place = tuple[int, int]  # a graph and one of its ops
 def check(observed: Observation) -> Iterator[Outcome]:
     keys = {key for logged in observed.logged for op in logged.eager.ops for key in op.marks or ()}
     yield from _missing_marks(observed, keys)
-    keys |= {COMPILE_KEY, *observed.eager_log.foreign_keys}
+    keys |= {COMPILE_KEY, *observed.eager_log.places.foreign_keys}
     findings: list[Finding] = []
     sure: dict[Place, bool] = {}
     if not observed.traced.failure:
@@ -236,7 +236,7 @@ class _Judge:
                 Trait.SUM_OF_GRADIENTS: op.origin == SUM_OF_GRADIENTS,
                 Trait.MARKS_MISSING: marks.items() < wanted.items(),
                 Trait.BUDGET_LOST: BUDGET_KEY in wanted.keys() - marks.keys(),
-                Trait.OF_ANOTHER_THREAD: log.foreign_keys.intersection(marks),
+                Trait.OF_ANOTHER_THREAD: log.places.foreign_keys.intersection(marks),
             }
         )
 
@@ -248,7 +248,7 @@ def _computes_something_else(observed: Observation) -> bool:
 
 
 def _far_apart(expected: Any, got: Any) -> bool:
-    if not (can_have_a_gradient(expected) and torch.is_tensor(got)) or got.shape != expected.shape:
+    if not (can_have_a_gradient(expected) and torch.is_tensor(got)) or got.shape != expected.shape or got.is_meta:
         return False
     if identical(got, expected):
         return False
@@ -300,7 +300,7 @@ def _missing_marks(observed: Observation, keys: set[str]) -> Iterator[Note]:
     by_a_pass = (op.request for each in observed.rewrites[-1:] for graph in each.graphs for op in graph.ops)
     if COMPILE_KEY in keys or any(by_a_pass) or not observed.target.reads_marks:
         return
-    if COMPILE_KEY in observed.eager_log.opened_keys:
+    if COMPILE_KEY in observed.eager_log.places.open.opened:
         yield Note("No op runs inside the marks. A call that changes nothing, such as `contiguous()`, may run none.")
         return
     yield Note("No op is marked for compiling." if keys else "The case has no marks at all.")

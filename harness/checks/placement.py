@@ -21,7 +21,7 @@ from harness.oracle.compare import one_of_each
 from harness.oracle.sources import is_untraceable
 from harness.repro.regions import ReplacingInductor, UncompiledRegion, annotations_of, calls_in
 from harness.repro.running import CompiledWith, Compiler, Run
-from harness.run.graph_log import GraphOp
+from harness.run.compiled.graph_log import GraphOp
 from harness.run.observation import Observation
 from harness.run.same import first_difference
 from harness.run.tracer import Key

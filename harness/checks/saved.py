@@ -17,7 +17,8 @@ from harness.repro.regions import calls_in
 from harness.repro.running import CompiledWith, Run
 from harness.repro.trees import tensors_in
 from harness.run.compat.annotations import BUDGET_KEY
-from harness.run.eager import EagerLog, EagerOp
+from harness.run.eager.log import EagerLog
+from harness.run.eager.op import EagerOp
 from harness.run.observation import Observation
 
 KINDS = {

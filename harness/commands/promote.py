@@ -37,7 +37,7 @@ def run(arguments: argparse.Namespace) -> int:
     case, golden = root / "suites" / "regressions" / f"{name}.py", root / "golden" / "regressions" / f"{name}.txt"
     if not case.parent.is_dir():
         raise UsageError(f"{case.parent} is not a folder. Run this in the project, or give --root.")
-    for taken in (case, golden, *golden.parent.glob(f"{name}.*torch-*.txt")):
+    for taken in (case, golden, *case.parent.glob(f"*/{name}.py"), *golden.parent.glob(f"{name}.*torch-*.txt")):
         if taken.exists():
             raise UsageError(f"{taken} exists. Choose another --name.")
     job = _case_in(arguments)

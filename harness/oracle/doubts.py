@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 from harness.core.graphs import Marks, Op
 from harness.oracle.pairing import BOOKKEEPING, Origin, pairing_of
-from harness.run.eager import EagerOp
-from harness.run.graph_log import GraphOp
+from harness.run.compiled.graph_log import GraphOp
+from harness.run.eager.op import EagerOp
 from harness.run.observation import LoggedCall, Observation
 
 

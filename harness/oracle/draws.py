@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from harness.core.names import Depth
 from harness.core.settings import COMPILE_KEY
-from harness.run.eager import EagerOp
+from harness.run.eager.op import EagerOp
 from harness.run.observation import LoggedCall, Observation
 from harness.run.same import identical
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 from harness.core.graphs import Graph, Op
 from harness.oracle.nearness import Nearness
-from harness.run.graph_log import RunLog
+from harness.run.compiled.graph_log import RunLog
 from harness.run.observation import Rewrite
 
 

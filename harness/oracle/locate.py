@@ -11,10 +11,10 @@ from harness.oracle.numbers import difference
 from harness.repro.trees import flat_tensors
 from harness.run import calls
 from harness.run.calls import Watcher
+from harness.run.compiled.observe import Observer
+from harness.run.compiled.watched_region import WatchedRegion
 from harness.run.devices import random_state, rewound_to
 from harness.run.observation import Observation
-from harness.run.observe import Observer
-from harness.run.watched_region import WatchedRegion
 
 Place = tuple[int, int]  # a graph and one of its regions
 

@@ -13,8 +13,9 @@ from dataclasses import dataclass, field
 
 from harness.core.graphs import Marks
 from harness.oracle.nearness import Nearness
-from harness.run.eager import SUM_OF_GRADIENTS, EagerLog, EagerOp
-from harness.run.graph_log import GraphOp, RunLog
+from harness.run.compiled.graph_log import GraphOp, RunLog
+from harness.run.eager.log import EagerLog
+from harness.run.eager.op import SUM_OF_GRADIENTS, EagerOp
 from harness.run.observation import LoggedCall
 from harness.run.tracer import Key
 

@@ -14,7 +14,7 @@ from harness.run import calls
 from harness.run.case import SingleInput
 from harness.run.compat import TRACES_A_BACKWARD
 from harness.run.compat.control_flow import FLEX_BACKWARD
-from harness.run.eager_runs import EagerRuns
+from harness.run.eager.runs import EagerRuns
 from harness.run.same import identical
 from harness.run.state.discovery import is_own
 

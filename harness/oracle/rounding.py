@@ -64,6 +64,11 @@ class OpCall:
         return self._moves or not reads_floats or self.name in CASTS | _ARITHMETIC | _QUOTIENTS | _ODD_FUNCTIONS
 
     @property
+    def rounds_just_once(self) -> bool:
+        """Then a result that its dtype can hold is exact. With `alpha`, a product is rounded first."""
+        return self.name in _ARITHMETIC and len(self.args) <= 2 and self.kwargs.get("alpha", 1) == 1
+
+    @property
     def _moves(self) -> bool:
         return self.name in _MOVES or self.name.startswith("new_") or self.name.endswith("_like")
 
@@ -182,7 +187,7 @@ class Noise:
             fits = value == value.to(dtype).to(value.dtype)
             if info.bits < 32:
                 error += size.masked_fill_(fits, 0).mul_(info.eps / 2)
-            if call.name in _ARITHMETIC:
+            if call.rounds_just_once:
                 error.masked_fill_(fits, 0)
         # Where the last bit is fixed, equal values stay equal, and so a tie stays a tie.
         noise = self._by_value(value) if call.name in _ARITHMETIC | _QUOTIENTS else self._by_place(value)

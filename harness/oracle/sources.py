@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from harness.core.graphs import Graph
 from harness.oracle.pairing import Pairing
-from harness.run.eager import SUM_OF_GRADIENTS, EagerOp
+from harness.run.eager.op import SUM_OF_GRADIENTS, EagerOp
 from harness.run.observation import Observation
 
 

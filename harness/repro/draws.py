@@ -90,7 +90,10 @@ class Draws:
             if name_in(node) == "run_and_save_rng_state":
                 return drawn[node], torch.ops.higher_order.run_with_rng_state(drawn[node], *operands, **keywords)
             if name_in(node) != "native_dropout":
-                return run_node(node).copy_(drawn[node])
+                result = run_node(node).copy_(drawn[node])
+                # The kernel may have gone on with the draw before it was rounded. Dividing says so to the bound.
+                is_rounded = result.dtype in (torch.float16, torch.bfloat16) and "bernoulli" not in name_in(node)
+                return result.div_(1) if is_rounded else result
             result, mask = run_node(node)
             return result.copy_(operands[0] * drawn[node] / (1 - operands[1])), mask.copy_(drawn[node])
 

@@ -1,4 +1,4 @@
-"""Inductor's Triton kernels without a GPU, in Triton's interpreter. Triton is imported only when they are asked for."""
+"""Inductor's Triton kernels without a GPU, in Triton's interpreter. It and numpy are imported only on use."""
 
 import ast
 import contextlib
@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator
 from typing import Any
 from unittest import mock
 
-import numpy
 import torch
 
 
 @contextlib.contextmanager
 def interpreting_triton() -> Iterator[None]:
+    import numpy
     from torch._inductor.codegen.wrapper import PythonWrapperCodegen
     from torch._inductor.runtime import triton_helpers
     from torch._inductor.runtime.triton_heuristics import CachingAutotuner
@@ -72,6 +72,7 @@ def in_few_blocks(run: Callable[..., Any]) -> Callable[..., Any]:
 
 def with_typed_floats(run: Callable[..., Any]) -> Callable[..., Any]:
     """Inductor passes a tensor with no dimensions as a Python number, which the interpreter takes for float32."""
+    import numpy
     from triton import language as tl
     from triton.runtime.interpreter import TensorHandle
 
@@ -88,6 +89,8 @@ def with_typed_floats(run: Callable[..., Any]) -> Callable[..., Any]:
 
 def reduce_by_halves(reduction: Any, blocks: Any) -> list[Any]:
     """In a tree, as a GPU does. The interpreter goes element by element, a thousand times more slowly."""
+    import numpy
+
     blocks, axis = reduction.unravel(blocks, reduction.axis)
     while blocks[0].handle.data.shape[axis] > 1:
         halves = [

@@ -11,6 +11,7 @@ import torch
 
 from harness.core.errors import UsageError, describe
 from harness.core.names import Manner
+from harness.repro.numpy_draws import numpy_drawing_from_torch
 from harness.repro.running import (
     backward,
     backward_from_one_output,
@@ -140,7 +141,8 @@ def call(case: Case, step: Step, trial: Trial, watcher: Watcher | None = None) -
             leaves[name].detach().add_(nudge)
         if trial.random_state:
             set_random_state(trial.random_state, case.settings.device)
-        outputs, gradients = step(Call(inputs, leaves, trial, watcher, case.takes_a_backward))
+        with numpy_drawing_from_torch() if case.traces_numpys_draws else contextlib.nullcontext():
+            outputs, gradients = step(Call(inputs, leaves, trial, watcher, case.takes_a_backward))
 
         written, inputs_now = dict(given), input_tensors(inputs)
         for name, tensor in case.state.tensors().items():

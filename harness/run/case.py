@@ -21,7 +21,6 @@ from harness.core.names import Depth, Way
 from harness.core.settings import Job, Settings, resolve
 from harness.repro.backports import backporting_backward_tracing
 from harness.repro.interpreter import interpreting_triton
-from harness.repro.numpy_draws import numpy_drawing_from_torch
 from harness.repro.training import flex_backward_on_a_cpu, with_annotations_in_force
 from harness.run import ready_graph
 from harness.run.compat import TRACES_A_BACKWARD
@@ -92,7 +91,6 @@ class Case:
             _on_threads(self.threads),
             flex_backward_on_a_cpu(),
             contextlib.nullcontext() if TRACES_A_BACKWARD else backporting_backward_tracing(),
-            numpy_drawing_from_torch() if self.traces_numpys_draws else contextlib.nullcontext(),
             interpreting_triton() if self.settings.interprets_kernels else contextlib.nullcontext(),
         ):
             yield

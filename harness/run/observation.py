@@ -9,9 +9,10 @@ from harness.core.graphs import Graph, Marks
 from harness.core.names import Depth, Part
 from harness.core.settings import Settings
 from harness.run.calls import Leaves, Result, Watcher
-from harness.run.eager import EagerLog, EagerOp
+from harness.run.compiled.graph_log import RunLog
+from harness.run.eager.log import EagerLog
+from harness.run.eager.op import EagerOp
 from harness.run.entries import Entry
-from harness.run.graph_log import RunLog
 from harness.run.targets import Target
 from harness.run.trials import Trial
 

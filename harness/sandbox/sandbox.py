@@ -24,6 +24,7 @@ from harness.core.findings import Finding, Raised, Verdict, death_as_a_finding
 from harness.core.names import Depth
 from harness.core.recipe import Probe
 from harness.core.settings import Job, Settings, resolve
+from harness.sandbox.clock import Clock
 
 # Loads this very package, and the pure Python that it needs, by path. The other interpreter then needs only torch.
 _BOOTSTRAP = """
@@ -44,7 +45,7 @@ _POLL_SECONDS = 0.05
 
 @dataclass(frozen=True)
 class Limits:
-    seconds: float = 10  # without a sign of life; steps that are slow by nature get a multiple
+    seconds: float = 10  # of its own time without a sign of life; steps that are slow by nature get a multiple
     megabytes: int = 3072
 
     @staticmethod
@@ -254,7 +255,7 @@ class Sandbox:
 
     def _listen(self, line: Connection) -> Iterator[Any]:
         activity, patience = "loading the case", 20.0
-        heard = measured = time.monotonic()
+        measured, since_it_was_heard = time.monotonic(), Clock(self._pid)
         while True:
             now = time.monotonic()
             if now > self.deadline:
@@ -264,7 +265,7 @@ class Sandbox:
                 if self._resident_bytes() > self.limits.megabytes << 20:
                     raise self._death("memory", f"used more than {self.limits.megabytes} MB", activity)
             if not line.poll(_POLL_SECONDS):
-                if now - heard > self.limits.seconds * patience:
+                if since_it_was_heard.seconds() > self.limits.seconds * patience:
                     os.kill(self._pid, signal.SIGUSR1)  # asks for its stack
                     time.sleep(0.1)
                     raise self._death("hang", f"made no progress for {self.limits.seconds * patience:g} s", activity)
@@ -276,7 +277,7 @@ class Sandbox:
                 status = self._stop() or 0
                 how = f"was killed by {signal.Signals(-status).name}" if status < 0 else f"exited with {status}"
                 raise self._death("crash", how, activity) from None
-            heard = time.monotonic()
+            since_it_was_heard = Clock(self._pid)
             if kind == "beat":
                 activity, patience = content
                 if self._listener:

@@ -98,8 +98,8 @@ def _warm_up(depth: str, cache: str, first: bool) -> None:
 def _warm_up_lowering(cache: str) -> None:
     """The first warm-up is quick because it finds its graphs in Inductor's cache, but then nothing is lowered."""
     from harness.run.case import loaded
-    from harness.run.kernels import KernelBatch, prepare_quick_builds
-    from harness.run.observe import Observer
+    from harness.run.compiled.kernels import KernelBatch, prepare_quick_builds
+    from harness.run.compiled.observe import Observer
 
     prepare_quick_builds()
     importlib.import_module("sympy.physics.units")  # sympy's `simplify` would, in every worker
@@ -210,9 +210,9 @@ def examine_together(jobs: list[Job]) -> Iterator[tuple[int, Verdict | UsageErro
     from harness.run.case import loaded, with_antidotes
     from harness.run.compat.dynamo import reset_compiler, without_timing_guards
     from harness.run.compat.inductor import without_idle_work
+    from harness.run.compiled.kernels import KernelBatch
+    from harness.run.compiled.observe import Observer
     from harness.run.devices import require_all_still_usable
-    from harness.run.kernels import KernelBatch
-    from harness.run.observe import Observer
 
     kernels, observers = KernelBatch(), {}
     reset_compiler()
@@ -263,7 +263,7 @@ def outline_of(job: Job) -> Iterator[Verdict | UsageError]:
 
     from harness.oracle.recipe import recipe_of
     from harness.run.case import loaded
-    from harness.run.eager_runs import EagerRuns
+    from harness.run.eager.runs import EagerRuns
 
     def outline() -> Verdict:
         with loaded(job) as case:
@@ -273,8 +273,8 @@ def outline_of(job: Job) -> Iterator[Verdict | UsageError]:
 
 
 def runs_alone(job: Job) -> Iterator[bool | UsageError]:
-    from harness.run.alone import run_alone
     from harness.run.case import loaded, with_antidotes
+    from harness.run.compiled.alone import run_alone
 
     def run() -> bool:
         with with_antidotes(job), loaded(job) as case:

@@ -70,7 +70,7 @@ class KnownFinding:
     symptom: str = ""
     cause: str = ""
     stage: str = ""
-    case: str = ""  # a file in suites/regressions/; by default the name
+    case: str = ""  # a file in suites/regressions/ or in a folder of it; by default the name
     versions: list[str | float] = field(default_factory=list)  # none means all
     silent: bool = False  # a wrong result and no error
     reference: str = ""  # what harness.reference does about it
@@ -84,6 +84,10 @@ class KnownFinding:
 
     def antidote_for(self, torch_version: str) -> str:
         return self.antidote if self.is_shown_on(torch_version) and self.affects(torch_version) else ""
+
+    def case_in(self, regressions: Path) -> Path:
+        sorted_by_subject = (path for path in regressions.glob(f"*/{self.case}") if "/" not in self.case)
+        return next(sorted_by_subject, regressions / self.case)
 
     def how_it_is_known(self) -> str:
         """Nothing, if by symptom and traits alone."""

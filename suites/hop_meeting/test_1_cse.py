@@ -1,10 +1,9 @@
 """CSE does not tell differently annotated nodes apart. What goes wrong, and when?"""
 
-from dataclasses import replace
-
 import pytest
 
-from suites.support import HOP_CASES, REFERENCE_PARTITIONER, REGRESSIONS, assert_no_finding, report_on
+from suites.generated import for_programs
+from suites.support import HOP_CASES, REFERENCE_PARTITIONER, regression, report_on
 
 
 def merges(report):
@@ -13,7 +12,7 @@ def merges(report):
 
 @pytest.mark.parametrize(
     "path",
-    [REGRESSIONS / "cse_twin.py", HOP_CASES / "twins_in_two_ids.py", HOP_CASES / "twins_in_two_stages.py"],
+    [regression("cse_twin"), HOP_CASES / "twins_in_two_ids.py", HOP_CASES / "twins_in_two_stages.py"],
     ids=lambda p: p.stem,
 )
 def test_only_min_cut_merges_twins(path):
@@ -23,15 +22,21 @@ def test_only_min_cut_merges_twins(path):
 
 
 def test_without_gradients_nothing_is_merged():
-    assert report_on(REGRESSIONS / "cse_twin_inference.py").expect(forward=1).ok
+    assert report_on(regression("cse_twin_inference")).expect(forward=1).ok
 
 
 def test_another_scalar_makes_another_op():
     assert report_on(HOP_CASES / "near_twins.py").ok
 
 
-@pytest.mark.parametrize("partitioner", ["default", REFERENCE_PARTITIONER])
-def test_duplicates_keep_their_marks(partitioner, flags, generated):
-    flags = replace(flags, entry="compile", partitioner=partitioner, depth="trace")
-    options = {"features": ["keywords", "other_keys"], "always": ["duplicates"], "max_ops": 12}
-    generated.check(12, flags, assert_no_finding, **options)
+DUPLICATES = {"features": ["keywords", "other_keys"], "always": ["duplicates"], "max_ops": 12, "entry": "compile"}
+
+
+@for_programs(12, "trace", partitioner="default", **DUPLICATES)
+def test_duplicates_keep_their_marks(checked):
+    assert not checked.verdict.findings
+
+
+@for_programs(12, "trace", partitioner=REFERENCE_PARTITIONER, **DUPLICATES)
+def test_so_they_do_under_a_min_cut_that_knows_of_marks(checked):
+    assert not checked.verdict.findings

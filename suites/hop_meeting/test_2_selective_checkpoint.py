@@ -1,9 +1,11 @@
 """With selective checkpointing the recomputed forward is smaller than the forward. Is a smaller region compiled?"""
 
 from collections import Counter
-from dataclasses import replace
 
-from suites.support import HOP_CASES, REGRESSIONS, report_on, scaled
+from hypothesis import event
+
+from suites.generated import for_programs
+from suites.support import HOP_CASES, regression, report_on
 
 
 def compiled(verdict, role, recomputed=False):
@@ -27,18 +29,12 @@ def test_the_backward_compiles_only_what_is_recomputed():
 
 
 def test_the_mark_may_be_inside_the_checkpoint_too():
-    report = report_on(REGRESSIONS / "selective_checkpoint.py")
+    report = report_on(regression("selective_checkpoint"))
     assert compiled(report.verdict, "backward", recomputed=True) == Counter(tanh=1, sigmoid=1)
 
 
-def test_recomputed_ops_in_regions_are_a_subset_of_the_forwards(flags, generated):
-    recomputing = []
-
-    def test(program, verdict):
-        again = compiled(verdict, "backward", recomputed=True)
-        assert not again - compiled(verdict, "forward"), program
-        recomputing.extend(again)
-
-    flags = replace(flags, entry="compile", partitioner="default", depth="partition")
-    generated.check(20, flags, test, features=["matmul"], always=["selective"], max_ops=16)
-    assert recomputing or scaled(20) < 20
+@for_programs(20, entry="compile", partitioner="default", features=["matmul"], always=["selective"], max_ops=16)
+def test_recomputed_ops_in_regions_are_a_subset_of_the_forwards(checked):
+    again = compiled(checked.verdict, "backward", recomputed=True)
+    event("recomputes a marked op", bool(again))
+    assert not again - compiled(checked.verdict, "forward")

@@ -7,16 +7,16 @@ from hypothesis import strategies as st
 from torch.fx.traceback import annotate
 
 import harness
-from suites.support import HOP_CASES, REGRESSIONS, report_on, scaled
+from suites.support import HOP_CASES, regression, report_on, scaled
 
 
 @pytest.mark.parametrize(
     ("path", "forward"),
     [
-        (REGRESSIONS / "independent_op_between.py", "exp [sin tanh] add"),
+        (regression("independent_op_between"), "exp [sin tanh] add"),
         (HOP_CASES / "side_branch.py", "[sin tanh] exp"),
         (HOP_CASES / "unconnected_marks.py", "exp [sin cos]"),
-        (REGRESSIONS / "dependent_op_between.py", "[sin] exp [tanh]"),
+        (regression("dependent_op_between"), "[sin] exp [tanh]"),
     ],
     ids=lambda value: getattr(value, "stem", ""),
 )

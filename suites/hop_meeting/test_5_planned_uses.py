@@ -1,14 +1,13 @@
 """Do annotations serve their planned uses?"""
 
-from dataclasses import replace
-
 import pytest
 import torch
 from torch.fx.traceback import annotate
 from torch.nn.attention.flex_attention import flex_attention
 
 import harness
-from suites.support import HOP_CASES, REGRESSIONS, assert_no_finding, report_on
+from suites.generated import for_programs
+from suites.support import HOP_CASES, regression, report_on
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
@@ -20,7 +19,7 @@ def values_of(key, report):
 
 
 def test_a_flex_attention_alone_is_compiled():
-    report = report_on(REGRESSIONS / "flex_forward.py")
+    report = report_on(regression("flex_forward"))
     assert report.expect(forward=1, compiled="flex_attention", not_compiled=["tanh", "sin"]).ok
 
 
@@ -96,10 +95,9 @@ def test_f_no_region_is_compiled_inside_another(name):
 
 
 def test_f_except_for_a_subgraph_with_marked_and_unmarked_callers():
-    assert "nested" in [each.kind for each in report_on(REGRESSIONS / "subgraph_marked_and_unmarked.py").findings]
+    assert "nested" in [each.kind for each in report_on(regression("subgraph_marked_and_unmarked")).findings]
 
 
-def test_any_key_survives_nesting_and_nothing_is_nested(flags, generated):
-    flags = replace(flags, partitioner="default", depth="partition")
-    options = {"features": ["decorator"], "always": ["other_keys", "nesting"], "max_ops": 12}
-    generated.check(12, flags, assert_no_finding, **options)
+@for_programs(12, partitioner="default", features=["decorator"], always=["other_keys", "nesting"], max_ops=12)
+def test_any_key_survives_nesting_and_nothing_is_nested(checked):
+    assert not checked.verdict.findings

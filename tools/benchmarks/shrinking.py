@@ -18,7 +18,7 @@ _START_OPS = 10  # both begin at the first failing program of at least this size
 
 class _Tries:
     def __init__(self, sandbox: Sandbox, fault: str) -> None:
-        self.sandbox, self.flags = sandbox, Flags(f"tools.faults:{fault}", depth="partition")
+        self.sandbox, self.flags = sandbox, Flags(f"tests.faults:{fault}", depth="partition")
         self.outcomes: dict[str, bool] = {}  # neither pays twice for one program
 
     def fails(self, program: Program) -> bool:

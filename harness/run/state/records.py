@@ -5,6 +5,7 @@ import collections
 import contextlib
 import copy
 import operator
+import struct
 import sys
 import types
 from collections.abc import Callable, Iterator
@@ -294,5 +295,7 @@ def _keeps_state_in_c(value: Any) -> bool:
     if isinstance(value, torch.Tensor | torch.nn.Module | tuple | frozenset) or callable(value):
         return False
     # An instance of a Python class is no larger than its slots, its dict and its weak references need.
-    slots = sum(len(_slot_names(kind)) for kind in type(value).__mro__)
-    return type(value).__basicsize__ > object.__basicsize__ + 8 * (slots + 2) or not type(value).__dictoffset__
+    kind = type(value)
+    pointers = sum(len(_slot_names(each)) for each in kind.__mro__)
+    pointers += (kind.__dictoffset__ > 0) + (kind.__weakrefoffset__ > 0)
+    return kind.__basicsize__ > object.__basicsize__ + struct.calcsize("P") * pointers

@@ -143,16 +143,15 @@ class Snapshot:
         return found
 
     def restore(self) -> None:
-        for entry in self._entries:
-            if not entry.record.has_changed():
-                continue
-            # A library fills its tables as it imports, and it will not import again.
-            if entry.is_a_librarys and not (isinstance(entry.record, TensorRecord) or self._new_tensors_in(entry)):
-                continue
+        changed = [entry for entry in self._entries if entry.record.has_changed() and self._is_the_cases(entry)]
+        for entry in changed:
             with contextlib.suppress(Exception):  # the comparison says so
                 entry.record.put_back()
-            if entry.record.has_changed():
-                self.lost[entry.path] = None
+        self.lost.update(dict.fromkeys(entry.path or "fn" for entry in changed if entry.record.has_changed()))
+
+    def _is_the_cases(self, entry: _Entry) -> bool:
+        """A library fills its tables as it imports, and it will not import again. So only its tensors count."""
+        return not entry.is_a_librarys or isinstance(entry.record, TensorRecord) or bool(self._new_tensors_in(entry))
 
     def shortcomings(self) -> list[str]:
         """As sentences."""

@@ -1,0 +1,29 @@
+"""Of all small graphs, torch's pass gets wrong just those that a golden lists, each by a known bug."""
+
+import pytest
+
+from harness.core.files import write_file
+from harness.report.golden import accepting
+from harness.report.terminal import finding_text
+from harness.triage import known
+from suites import small_graphs
+from suites.support import ROOT, torch_release
+
+LISTS = ROOT / "golden" / "small_graphs"
+
+
+@pytest.mark.parametrize("size", small_graphs.SIZES)
+def test_every_graph_of_size(size, flags, tally):
+    graphs = list(small_graphs.all_of_size(size))
+    wrong = small_graphs.wrong_ones(graphs, flags, known.everything(ROOT))
+    tally["small graphs"] += len(graphs)
+    for graph, findings in wrong.items():
+        new = [finding_text(each) for each in findings if not each.known]
+        assert findings and not new, "\n".join([graph.source, *new])
+    if flags.given() or torch_release() != (2, 13):
+        return  # the lists are of torch 2.13's own pass
+    lines = [f"{graph}  # {', '.join(sorted({each.known for each in wrong[graph]}))}\n" for graph in wrong]
+    text, path = "".join([f"# {len(wrong)} of {len(graphs)} graphs\n", *lines]), LISTS / f"size_{size}.txt"
+    if accepting():
+        write_file(path, text)
+    assert path.read_text(encoding="utf-8-sig") == text, "To accept that, run again with EXPECTTEST_ACCEPT=1."

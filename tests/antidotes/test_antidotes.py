@@ -1,0 +1,284 @@
+"""A known finding is a cause. Its antidote cures it, and another fault with its symptom is new."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+from torch._dynamo.backends.common import aot_autograd
+from torch.fx.passes.regional_inductor import _RegionScooper, regional_inductor
+from torch.fx.traceback import annotate
+
+import harness
+from harness.api import shared_sandbox
+from harness.campaign.investigate import Investigation
+from harness.campaign.pool import run_batch
+from harness.core.campaigns import Group
+from harness.core.findings import Finding, Verdict
+from harness.core.names import Depth
+from harness.core.settings import Flags, Job, resolve
+from harness.generate.mutating import Mutant
+from harness.repro.inline import Import, Inliner
+from harness.repro.script import repro_source
+from harness.sandbox.sandbox import Limits, Sandbox
+from harness.triage import known
+from harness.triage.groups import symptom_of
+from harness.triage.judge import name_known
+from suites.support import REGRESSIONS, regression, sampled, torch_release
+from tests.repro.test_repro import outcome
+from tools.score import lint_errors
+
+ENTRIES = {each.name: each for each in known.builtin() if "/" not in each.case and each.affects("2.13")}
+WITHOUT_INDUCTOR = [name for name, entry in ENTRIES.items() if entry.stage != "inductor"]
+
+
+@pytest.fixture(autouse=True)
+def only_on_the_usual_torch():
+    if torch_release() != (2, 13):
+        pytest.skip("written against torch 2.13; the regressions show the antidotes on each version")
+
+
+def test_each_has_an_antidote_a_place_or_a_first_wrong_op():
+    assert [name for name, entry in ENTRIES.items() if not entry.how_it_is_known()] == []
+    silent_and_regional = [entry for entry in ENTRIES.values() if entry.silent and entry.standing == "regional"]
+    assert len(silent_and_regional) > 15 and all(entry.antidote for entry in silent_and_regional)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", sampled(ENTRIES, WITHOUT_INDUCTOR[::10]))
+def test_another_fault_with_the_same_symptom_is_new(name):
+    depth = "inductor" if ENTRIES[name].stage == "inductor" else "partition"
+    job = replace(Job.from_file(ENTRIES[name].case_in(REGRESSIONS), Flags(depth=depth)), ways=())
+    task = "tests.antidotes.lookalikes:judged_with_a_lookalike"
+    original, findings = shared_sandbox().run(task, job, name, warm_for=depth)
+    assert (original.check, original.depth, None) in [(each.check, each.depth, each.known) for each in findings]
+
+
+@pytest.mark.nightly
+@pytest.mark.parametrize(
+    ("name", "depth", "seconds"),
+    [("nested_checkpoints_hang", "trace", 1), ("pool_indices_take_minutes", "inductor", 2)],
+)
+def test_a_hang_is_known_by_its_antidote(name, depth, seconds):
+    job = replace(Job.from_file(REGRESSIONS / "hangs" / f"{name}.py", Flags(depth=depth)), ways=())
+    with Sandbox(Limits(seconds=seconds)) as sandbox:
+        verdict = name_known(sandbox.examine(job), job, sandbox.examine, known.builtin())
+    assert [(each.kind, each.known) for each in verdict.findings] == [("hang", name)]
+
+
+def test_a_finding_is_named_by_the_antidote_that_cures_it_and_not_by_what_it_looks_like():
+    def entry(name, check):
+        return known.KnownFinding(name, [known.Matcher([check], text=".")], antidote=name)
+
+    def examine(job):
+        checks = [] if "cause" in job.antidotes else ["values", "layout"]
+        findings = [Finding(check, "number", Depth.INDUCTOR, "Wrong.", "1", "2") for check in checks]
+        return Verdict(resolve({}, job.flags), "2.13.0", findings=findings)
+
+    job = Job("", Flags())
+    verdict = name_known(examine(job), job, examine, [entry("lookalike", "values"), entry("cause", "layout")])
+    assert [each.known for each in verdict.findings] == ["cause", "cause"]
+
+
+def test_a_known_bug_in_a_form_that_no_matcher_has_is_new_and_names_the_antidote():
+    entries = [replace(ENTRIES[name], match=[]) for name in ("two_configs", "crossed_region_ids", "cse_twin")]
+    job = replace(Job.from_file(regression("crossed_region_ids"), Flags(depth="partition")), ways=())
+    verdict = shared_sandbox().examine(job)
+    finding = verdict.findings[0]
+    group = Group("", symptom_of(finding), [], finding, verdict, job.source, 0, 0, 0)
+    Investigation(group, Mutant((), (), (), text=job.source), job, shared_sandbox(), entries).run()
+    assert group.finding.known is None
+    assert ["antidote of crossed_region_ids" in note for note in group.notes] == [True]
+
+
+@pytest.mark.parametrize("region", [{"inductor_region": 1}, 0])
+def test_the_chunk_antidote_splits_only_where_memory_is_freed(region, tmp_path):
+    """All of the loss is marked, under an id of its own or not."""
+    case = (regression("chunks_share_a_mark")).read_text()
+    case += f"\nfn = annotate({ {'compile_with_inductor': region} })(fn)\n"
+    (tmp_path / "case.py").write_text(case)
+    report = harness.check_case(tmp_path / "case.py", entry="make_fx", depth="partition")
+    assert [each.known for each in report.findings] == (["chunks_share_a_mark"] if region else []), report
+
+
+def test_the_antidote_for_marks_in_bodies_covers_map_and_leaves_the_other_branch_alone(tmp_path):
+    (tmp_path / "case.py").write_text(BODIES)
+    for entry in ("compile", "make_fx"):
+        report = harness.check_case(tmp_path / "case.py", entry=entry, depth="trace")
+        assert {each.known for each in report.findings} == {"cond_branch_marked_training"}, report
+
+
+def test_the_antidote_for_marks_in_bodies_keeps_them_inside_a_marked_scan(tmp_path):
+    (tmp_path / "case.py").write_text(MARKED_SCAN)
+    report = harness.check_case(tmp_path / "case.py", entry="make_fx", depth="trace")
+    assert {each.known for each in report.findings} == {"cond_branch_marked_training"}, report
+
+
+MARKED_SCAN = """
+import torch
+from torch._higher_order_ops import scan
+from torch.fx.traceback import annotate
+
+def step(carry, x):
+    with annotate({"stage": 1}):
+        y = torch.sin(carry * x)
+    return y, y.cos()
+
+def fn(carry, xs):
+    with annotate({"stage": 0}):
+        return scan(step, carry, xs)
+
+def make_inputs():
+    return torch.randn(4, requires_grad=True), torch.randn(3, 4, requires_grad=True)
+"""
+BODIES = """
+import torch
+from torch._higher_order_ops import map as map_rows
+from torch.fx.traceback import annotate
+
+def marked(x):
+    with annotate({"compile_with_inductor": 0}):
+        return x.sin()
+
+def fn(x):
+    return map_rows(marked, x), torch.cond(x.sum() > 0, marked, lambda x: x.cos(), (x,))
+
+def make_inputs():
+    return (torch.randn(2, 4, requires_grad=True),)
+"""
+
+
+def test_the_antidote_for_hooks_keeps_out_the_marks_round_the_registration(tmp_path):
+    case = (regression("marked_gradient_hook")).read_text()
+    (tmp_path / "case.py").write_text(f"{case}\nfn = annotate({ {'stage': 1} })(fn)\n")
+    report = harness.check_case(tmp_path / "case.py", depth="trace")
+    assert {each.known for each in report.findings} == {"marked_gradient_hook"}, report
+
+
+def test_the_antidote_for_strides_lets_a_backward_leave_out_a_gradient(tmp_path):
+    (tmp_path / "case.py").write_text(FROZEN_OPERAND)
+    job = Job.from_file(tmp_path / "case.py", Flags(depth="trace"))
+    job = replace(job, ways=(), antidotes=(ENTRIES["traced_strides_differ"].antidote,))
+    assert shared_sandbox().examine(job).holds
+
+
+FROZEN_OPERAND = """
+import torch
+
+def fn(x, weight):
+    return torch.nn.functional.batch_norm(x, None, None, weight, weight, training=True)
+
+def make_inputs():
+    return torch.randn(5, 3).mT, torch.randn(5, requires_grad=True)
+"""
+
+
+def draws(x):
+    with annotate({"compile_with_inductor": 0}):
+        first = torch.rand_like(x)
+    second = torch.rand_like(x)
+    with annotate({"compile_with_inductor": 0}):
+        return first - second.cos()
+
+
+def matches_eager():
+    torch._dynamo.reset()
+    compiled = torch.compile(draws, backend=aot_autograd(fw_compiler=regional_inductor))
+    results = []
+    for fn in (draws, compiled):
+        torch.manual_seed(0)
+        with torch._inductor.config.patch(fallback_random=True):
+            results.append(fn(torch.ones(4)))
+    return torch.allclose(*results)
+
+
+def test_users_switch_one_on_by_name_and_it_comes_off_again():
+    before = vars(_RegionScooper)["scoop_regions"]
+    assert not matches_eager()
+    with harness.antidote("draws_reordered"):
+        assert matches_eager()
+    assert vars(_RegionScooper)["scoop_regions"] is before
+
+
+@pytest.mark.parametrize(
+    ("name", "version", "message"),
+    [
+        ("two_config", "2.13.0", "Did you mean 'two_configs'"),
+        ("marked_scan", "2.13.0", "has no antidote"),
+        ("two_configs", "2.17.0", "was shown on torch 2.11, .*2.16, and this is 2.17.0"),
+    ],
+)
+def test_it_refuses(name, version, message, monkeypatch):
+    monkeypatch.setattr(torch, "__version__", version)
+    with pytest.raises(harness.UsageError, match=message):
+        harness.antidote(name)
+
+
+def test_a_finding_behind_a_known_one_says_so_and_its_repro_holds_the_antidote(tmp_path):
+    fault = "tests.faults:computes_float64_in_float32"
+    case = (regression("crossed_region_ids")).read_text()
+    (tmp_path / "case.py").write_text(case.replace("torch.randn(4, 4", "torch.randn(4, 4, dtype=torch.float64"))
+    report = harness.check_case(tmp_path / "case.py", compiler=fault, depth="partition")
+    first, behind = report.findings
+    assert (first.known, behind.known, behind.check, behind.stage) == ("crossed_region_ids", None, "values", "pass")
+    assert "needs:    the antidotes crossed_region_ids" in str(report)
+    source = repro_source(report.source, behind, report.verdict)
+    code, printed = outcome(source, tmp_path / "repro.py")
+    assert code == 1 and "AssertionError" in printed and lint_errors(tmp_path / "repro.py") == "", printed
+    fixed = source.replace(fault.replace(":", " import "), "tests.passes import passes_through")
+    assert outcome(fixed, tmp_path / "fixed.py")[0] == 0
+
+
+@pytest.mark.parametrize("entry", [each for each in ENTRIES.values() if each.antidote], ids=lambda each: each.name)
+def test_each_works_as_a_repro_holds_it(entry):
+    inliner = Inliner({"torch"}, {"torch": Import("torch")}, {})
+    name = inliner.use(entry.antidote)
+    namespace = {}
+    exec("\n".join(["import torch", *inliner.imports, *inliner.definitions]), namespace)
+    assert namespace.get("torch_", torch) is torch
+    with namespace[name]():
+        pass
+
+
+OWN = """
+[[tool.regional-harness.known]]
+name = "ours"
+antidote = "{antidote}"
+[[tool.regional-harness.known.match]]
+checks = ["gradients"]
+traits = ["training"]
+"""
+
+
+@pytest.mark.parametrize(
+    ("antidote", "name"), [("tests.passes:without_cosh", "ours"), ("contextlib:nullcontext", None)]
+)
+def test_users_give_an_antidote_of_their_own(antidote, name, tmp_path, monkeypatch):
+    (tmp_path / "pyproject.toml").write_text(OWN.format(antidote=antidote))
+    monkeypatch.chdir(tmp_path)
+    compiler = "tests.passes:takes_cosh_for_cos"
+    report = harness.check_case(regression("one_region"), compiler=compiler, depth="partition")
+    assert [each.known for each in report.findings] == [name]
+
+
+def test_a_checkpointed_draw_that_the_antidote_marks_goes_through_inductor():
+    entry = ENTRIES["checkpointed_draw_unmarked"]
+    job = replace(Job.from_file(entry.case_in(REGRESSIONS), Flags()), ways=(), antidotes=(entry.antidote,))
+    assert shared_sandbox().examine(job).holds
+
+
+@pytest.mark.parametrize(
+    ("compiler", "spoilt"), [(None, True), ("tests.faults:rounds_gradients_through_float16", False)]
+)
+def test_a_campaign_does_not_blame_torch_for_what_an_antidote_does(compiler, spoilt):
+    job = Job.from_file(regression("one_region"), Flags(compiler, depth="partition"))
+    job = replace(job, ways=(), antidotes=("tests.passes:harmful_antidote",))
+    (verdict,) = run_batch(shared_sandbox(), [job], known.builtin())
+    assert (verdict.spoilt_by_antidotes, verdict.holds) == (spoilt, spoilt)
+    assert not any(each.antidotes for each in verdict.findings)
+
+
+def test_taking_antidotes_off_does_not_undo_what_the_pass_patched_on_import():
+    flags = Flags("tests.faults:leaves_the_backward_unmarked", depth="trace")
+    antidotes = (ENTRIES["backward_view_after_write"].antidote,)
+    job = replace(Job.from_file(regression("one_region"), flags), ways=(), antidotes=antidotes)
+    assert [verdict.holds for verdict in shared_sandbox().examine_many([job, job])] == [False, False]

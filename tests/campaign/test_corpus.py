@@ -1,0 +1,62 @@
+"""Programs that are not drawn from nothing: variations on a corpus, and the sweep of torch's ops."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from harness.campaign import corpus, plan
+from harness.core.errors import UsageError
+from harness.core.settings import Flags
+from harness.generate import catalog
+from harness.generate.mutating import mutant_of
+from suites.support import ROOT, command_json, regression
+
+CASE = (regression("one_region")).read_text()
+
+
+def test_variations_are_seeded_and_differ():
+    sources = [mutant_of(CASE, str(seed)).source for seed in range(40)]
+    assert sources[0] == mutant_of(CASE, "0").source
+    assert len(set(sources)) > 20
+    assert all("compile_with_inductor" in source for source in sources)
+
+
+def test_a_corpus_changes_only_its_share_of_the_programs():
+    def sources(cases):
+        return [each.job.source for batch in plan.batches(0, Flags(), [], stop=14, corpus=cases) for each in batch]
+
+    assert [at for at, (plain, mixed) in enumerate(zip(sources([]), sources([CASE]))) if plain != mixed] == [6, 13]
+
+
+def test_a_corpus_that_cannot_be_read_is_named(tmp_path):
+    with pytest.raises(UsageError, match="missing is not a folder"):
+        corpus.read([tmp_path, tmp_path / "missing"])
+    (tmp_path / "broken.py").write_text("def make_inputs(:")
+    with pytest.raises(UsageError, match=r"broken\.py in the corpus is not Python"):
+        corpus.read([tmp_path])
+
+
+@pytest.mark.slow
+def test_a_campaign_leaves_its_findings_for_the_next(tmp_path):
+    faulty = ["--pass", "tests.faults:compiles_nothing", "--depth", "partition", "--entry", "make_fx"]
+    folders = ["--corpus", tmp_path / "corpus", "--out", tmp_path / "out"]
+    code, result = command_json("fuzz", *faulty, *folders, "--seed", 0, "--programs", 3, "--max-ops", 4, "--workers", 1)
+    new = [each for each in result["findings"] if not each["known"]]
+    assert code == 1 and 0 < len(corpus.read([tmp_path / "corpus"])) <= len(new)
+
+
+def test_the_catalog_has_samples_of_most_ops_and_a_reason_for_the_rest():
+    entries = catalog.entries()
+    reasons = [entry for entry in entries.values() if isinstance(entry, str)]
+    assert len(entries) > 700 and len(reasons) < len(entries) / 10 and all(reasons)
+
+
+@pytest.mark.slow
+def test_the_sweep_gives_each_op_a_verdict(tmp_path):
+    names = ["native_group_norm", "nonzero", "nn.functional.dropout"]
+    words = [sys.executable, ROOT / "tools" / "sweep.py", tmp_path, *names, "--depth", "partition", "--workers", "1"]
+    subprocess.run(words, check=True, capture_output=True)
+    rows = map(json.loads, (tmp_path / "sweep.jsonl").read_text().splitlines())
+    assert {row["name"].split("-")[0]: row["outcome"] for row in rows} == dict.fromkeys(names, "holds")
