@@ -1,5 +1,6 @@
 """Profiles, options and the closing summary of the project's own suites."""
 
+import gc
 import os
 import textwrap
 from collections import Counter
@@ -49,6 +50,10 @@ def pytest_collection_modifyitems(config, items):
     left_out = [item for item in items if any(item.get_closest_marker(m) and not on for m, on in chosen.items())]
     config.hook.pytest_deselected(items=left_out)
     items[:] = [item for item in items if item not in left_out]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each collection, of which Dynamo makes many, would walk all of torch
 
 
 @pytest.fixture

@@ -73,7 +73,7 @@ class Runner:
 
     def drawing_for(self, test, database):
         """Seeded, unless the profile says otherwise. Unlike `derandomize`, that leaves the database in use."""
-        test = seed(self._seed)(given(program=st.deferred(self._programs))(test))
+        test = seed(self._seed)(given(program=st.deferred(lambda: self._programs()))(test))
         phases = [Phase.reuse, Phase.generate]
         options = {"database": database, "derandomize": False, "report_multiple_bugs": False}
         return settings(max_examples=self.count, phases=phases, **options)(test)

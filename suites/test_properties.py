@@ -73,6 +73,7 @@ def ops_outside_regions(source):
     return {event.name.removeprefix("aten::") for event in profile.events()} & {"sin", "exp"}
 
 
+@pytest.mark.slow
 def test_programs_that_differ_only_in_marks_get_their_own_regions_from_the_caches(tmp_path, monkeypatch, tally):
     monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path))
     mark, counters = {"compile_with_inductor": 0}, torch._dynamo.utils.counters

@@ -49,7 +49,7 @@ def variant_for(path: Path, torch_version: str) -> Path:
 def assert_golden(verdict: Verdict, path: Path, oldest: tuple[int, int] | None = None) -> None:
     """`oldest` is the version that `path` itself is for. Accepting on another then writes a variant."""
     text, current = golden_text(verdict), variant_for(path, verdict.torch_version)
-    stored = current.read_text(encoding="utf-8-sig") if current.exists() else None
+    stored = current.read_text(encoding="utf-8-sig", errors="replace") if current.exists() else None
     if stored == text:
         return
     if stored and (found := re.match(r"# regional-harness golden, format (\d+)", stored)) and int(found[1]) > FORMAT:

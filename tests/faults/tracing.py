@@ -4,9 +4,12 @@ import sys
 from typing import Any
 
 import torch._functorch._aot_autograd.graph_capture
+from torch._dynamo import guards
+from torch._functorch import partitioners
 from torch.fx import GraphModule
+from torch.utils.checkpoint import CheckpointPolicy
 
-from tests.faults.planting import KEY, in_torch, is_marked, mark, unmark
+from tests.faults.planting import KEY, around, in_torch, is_marked, mark, unmark
 
 
 def _after_marking_the_backward(edit: Any) -> None:
@@ -76,3 +79,30 @@ def shares_marks_with_the_backward() -> None:
                 node.meta["custom"] = shared
 
     _after_marking_the_backward(edit)
+
+
+def _taking_one_policy_for_another(said: CheckpointPolicy, taken_for: CheckpointPolicy) -> None:
+    @around(partitioners, "cleanup_recompute_tags")
+    def _(stock, joint, *args, **kwargs):
+        for node in joint.graph.nodes:
+            if "ac_graph_id" in node.meta and node.meta.get("recompute") == said:
+                node.meta["recompute"] = taken_for
+        return stock(joint, *args, **kwargs)
+
+
+@in_torch("saved", stage="autograd")
+def recomputes_what_must_be_saved() -> None:
+    _taking_one_policy_for_another(CheckpointPolicy.MUST_SAVE, CheckpointPolicy.MUST_RECOMPUTE)
+
+
+@in_torch("saved", stage="autograd")
+def saves_what_must_be_recomputed() -> None:
+    _taking_one_policy_for_another(CheckpointPolicy.MUST_RECOMPUTE, CheckpointPolicy.MUST_SAVE)
+
+
+@in_torch("repeat", stage="trace")
+def a_guard_never_passes_again() -> None:
+    @around(guards.CheckFunctionManager, "__init__")
+    def _(stock, manager, *args, **kwargs):
+        stock(manager, *args, **kwargs)
+        manager.guard_manager.root.add_lambda_guard(lambda _: False, ["never"], None)

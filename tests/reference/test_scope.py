@@ -5,7 +5,9 @@ import warnings
 
 import pytest
 import torch
+import torch.nn.functional as F
 from torch import nn
+from torch._dynamo import variables
 from torch._dynamo.backends.common import aot_autograd
 from torch.fx.traceback import annotate
 
@@ -193,3 +195,21 @@ def test_a_block_round_a_call_that_breaks_is_never_silently_wrong():
         forward, _ = parts_of(fn)
     warned = any(each.category is MarkLostWarning for each in caught)
     assert warned or [part for op, part in forward if op == "sin"] == ["a", "b", None]
+
+
+def _is_shown_to_modes(function):
+    return function in variables.torch.get_overridable_functions()
+
+
+def test_every_function_of_functional_reaches_the_marks_after_a_graph_break():
+    """Dynamo either traces into a function, or shows it to the mode that carries the marks."""
+
+    @scope(A)
+    def fn(x):
+        torch._dynamo.graph_break()
+        return F.upsample_nearest(F.sigmoid(x) * F.tanh(x), scale_factor=2)
+
+    assert {part for _, part in parts_of(fn, torch.randn(1, 1, 2))["forward"]} == {"a"}
+    functions = {name: each for name, each in vars(F).items() if inspect.isroutine(each) and name[0] != "_"}
+    helpers = ("boolean_dispatch", "assert_int_or_pair", "handle_torch_function", "has_torch_function")
+    assert [name for name, each in functions.items() if not (_is_shown_to_modes(each) or name.startswith(helpers))] == []
