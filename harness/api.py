@@ -174,9 +174,9 @@ def check(
             return Report(_name_of(fn), _verdict_on(lost, resolve(written, flags)))
         # Another thread that draws a random number meanwhile makes a difference that is not the compiler's.
         if verdict.findings and other_threads_run_users_code() and not (again := judged()).findings:
-            lost = ", ".join(dict.fromkeys(each.check for each in verdict.findings))
+            rules = ", ".join(dict.fromkeys(each.check for each in verdict.findings))
             verdict = again
-            verdict.notes.append(f"A first run broke the rule {lost} while other threads ran, and a second did not.")
+            verdict.notes.append(f"A first run broke the rule {rules} while other threads ran, and a second did not.")
     return Report(_name_of(fn), verdict)
 
 

@@ -14,6 +14,7 @@ from harness.run.compat.tensors import holds_values
 from harness.run.devices import precision_of_operands
 
 KERNEL_STEPS = 4  # of float32 or float64, by which an op's arithmetic may be off
+_MEAN = 1  # ATen's number for that reduction of a loss
 _POOL = 262_139  # numbers of noise; a prime, so that no row of a tensor repeats another's
 
 # These copy, make or cut values, so they round nothing.
@@ -40,6 +41,7 @@ _SUMS = {"sum", "mean", "nansum", "var", "std", "var_mean", "std_mean", "linalg_
 _ABSOLUTE = (
     *("erf", "gelu", "expm1", "log1p", "softplus", "elu", "celu", "tanh", "mish", "log_sigmoid", "logit"),
     *("sinh", "asinh", "atanh", "logaddexp", "_log_softmax", "logsumexp", "logcumsumexp", "hardsigmoid"),
+    "soft_margin_loss",
 )
 
 
@@ -109,7 +111,9 @@ class OpCall:
         if "backward" not in self.name:
             return 1.0
         gradient = self.operands[0]
-        return _finite_size(gradient) if gradient.shape == result.shape else 0.0
+        if "loss" in self.name and self.args[-1] == _MEAN:
+            return _finite_size(gradient) / result.numel()
+        return _finite_size(gradient) if gradient.shape in (result.shape, ()) else 0.0
 
     def _cancelled_in_a_norm(self) -> torch.Tensor | float:
         """Kernels may scale the mean before they subtract it, and its error stays when it cancels."""
@@ -189,9 +193,15 @@ class Noise:
                 error += size.masked_fill_(fits, 0).mul_(info.eps / 2)
             if call.rounds_just_once:
                 error.masked_fill_(fits, 0)
-        # Where the last bit is fixed, equal values stay equal, and so a tie stays a tie.
-        noise = self._by_value(value) if call.name in _ARITHMETIC | _QUOTIENTS else self._by_place(value)
-        return torch.where(error == 0, value, torch.addcmul(value, noise, error))
+        return torch.where(error == 0, value, torch.addcmul(value, self._directions(value, dtype, call), error))
+
+    def _directions(self, value: torch.Tensor, dtype: torch.dtype, call: OpCall) -> torch.Tensor:
+        """Between -1 and 1 for each element."""
+        if call.name in _ARITHMETIC | _QUOTIENTS:
+            return self._by_value(value)  # the last bit is fixed, so a tie stays a tie
+        if call.name.startswith(_ABSOLUTE) and dtype.itemsize >= 4 and self.chance(0.5):
+            return torch.full_like(value, self._random.uniform(-1, 1))  # a polynomial errs alike for like arguments
+        return self._by_place(value)
 
     def _with_carried_errors(self, sums: torch.Tensor, dtype: torch.dtype, call: OpCall) -> torch.Tensor:
         """Each rounding of a cumulative sum stays in all later sums."""

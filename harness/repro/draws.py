@@ -24,7 +24,7 @@ def name_in(node: torch.fx.Node) -> str:
 
 def is_a_draw(node: torch.fx.Node) -> bool:
     if name_in(node) == "native_dropout":
-        return 0 < node.args[1] < 1 and node.args[2] is not False  # type: ignore[operator]
+        return node.args[1] not in (0, 1) and node.args[2] is not False
     if "attention" in name_in(node):
         return any(isinstance(each, float) and each > 0 for each in node.args)
     seeded = torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())

@@ -75,7 +75,8 @@ def test_accepting_under_xdist_rewrites_damaged_goldens_byte_for_byte(clone):
     words = ["suites/test_goldens.py", "-n", 2, "-k", "one_region or two_configs or side_branch"]
     assert "3 failed" in pytest_in(clone, *words).stdout
     assert pytest_in(clone, *words, EXPECTTEST_ACCEPT="1").returncode == 0
-    assert [name for name in damages if (clone / "golden" / name).read_bytes() != (ROOT / "golden" / name).read_bytes()] == []
+    for name in damages:
+        assert (clone / "golden" / name).read_bytes() == (ROOT / "golden" / name).read_bytes()
 
 
 def test_the_small_graphs_are_all_there_and_all_different():

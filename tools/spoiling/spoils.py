@@ -90,7 +90,7 @@ class Spoilt(Interpreter):
             return super().run_node(node)
         if self.spoil.kind == "swap":
             args, kwargs = self.fetch_args_kwargs_from_env(node)
-            others = _SWAPS[node.target]
+            others = _SWAPS[node.target]  # type: ignore[index]
             return others[self.spoil.number % len(others)](*args, **kwargs)
         result = super().run_node(node)
         _EDITS[self.spoil.kind](result, self.spoil.number)

@@ -59,6 +59,7 @@ def discover(
     try:
         with restoring_switches(), watcher.watching(tensors_in(inputs)):
             outputs = fn(*inputs[0], **inputs[1])
+        draws_with_numpy = _numpys_random_state() != numpys_state  # before it is put back
         results = list(named_tensors(outputs, is_a_result=True).values())
         meet(results)
     finally:
@@ -69,7 +70,7 @@ def discover(
     fresh = {id(each) for each in tensors_in(inputs)} - {id(each) for each in lasting.values()}
     state = watcher.state(fn, fresh)
     state.own_backward, state.has_optimizer = own_backward, watcher.has_optimizer
-    state.draws_with_numpy = _numpys_random_state() != numpys_state
+    state.draws_with_numpy = draws_with_numpy
     if not is_own(fn, state):
         names = {id(tensor): name for name, tensor in state.tensors().items()}
         as_in_a_repro = dict.fromkeys([*watcher.used, *own_globals.values()])
@@ -159,7 +160,7 @@ class _Watcher:
             if code.co_freevars and not is_installed(code.co_filename):
                 self._add_the_function_of(code)
             # Inside a custom op or the body of a higher-order op, the ops that use these are not seen.
-            variables = [*map(frame.f_globals.get, code.co_names), *frame.f_locals.values()]
+            variables: list[Any] = [*map(frame.f_globals.get, code.co_names), *frame.f_locals.values()]
             for tensor in (each for each in variables if id(each) in self.snapshot.tensors):
                 self.remember(tensor)
 

@@ -240,7 +240,7 @@ def _layout(tensor: torch.Tensor) -> tuple[Any, ...]:
 
 def _bytes_needed(tensor: torch.Tensor) -> int:
     last = tensor.storage_offset() + sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride()))
-    return (last + 1) * tensor.element_size() if tensor.numel() else 0
+    return int(last + 1) * tensor.element_size() if tensor.numel() else 0
 
 
 def _has_its_memory(tensor: torch.Tensor) -> bool:
