@@ -22,6 +22,7 @@ from harness.campaign.pool import run_batch
 from harness.core.campaigns import Group
 from harness.core.files import write_file
 from harness.core.settings import Flags, Job
+from harness.generate.tour import tour
 from harness.program.features import features_of
 from harness.report.terminal import command_for, finding_text
 from harness.triage import known
@@ -48,20 +49,27 @@ def for_programs(count, depth="partition", *, cured=False, ways=(), edit=None, *
     antidotes are on, so that bugs behind the known ones can show. `ways` are further ways of calling each program.
     """
     named = {key: options.pop(key) for key in ("entry", "partitioner", "compiler") if key in options}
-    flags = Flags(**{**named, "depth": depth, **COMMAND_LINE.flags.given()})
+    flags = _unless_overridden(depth=depth, **named)
 
     def decorate(test):
         runner = Runner(test.__name__, scaled(count), flags, cured, ways, edit, options)
 
         def holds(tally, program):
-            if checked := runner.checked(program, tally):
-                test(checked)
-                checked.holds()
+            if not (checked := runner.checked(program, tally)):
+                return event("discarded")
+            for feature in features_of(program):
+                event(f"feature {feature}")
+            test(checked)
+            checked.holds()
 
         holds.__name__, holds.__doc__, holds.__module__ = test.__name__, test.__doc__, test.__module__
         return runner.drawing_for(holds, DirectoryBasedExampleDatabase(DATABASE))
 
     return decorate
+
+
+def _unless_overridden(**flags):
+    return Flags(**{**flags, **COMMAND_LINE.flags.given()})
 
 
 class Runner:
@@ -113,10 +121,7 @@ class Runner:
         if isinstance(outcome, harness.UsageError):
             assert "harness itself" not in str(outcome), f"{program}\n{outcome}"
             assert self._discarded <= 0.1 * self.count + 1, f"too many programs were invalid, such as: {outcome}"
-            event("discarded")
             return None
-        for feature in features_of(program):
-            event(f"feature {feature}")
         return outcome
 
     def _run_a_batch_from(self, program, tally):
@@ -134,6 +139,20 @@ class Runner:
             else:
                 self._outcomes[each.source] = Checked(each, job, outcome)
                 _count(self._outcomes[each.source], tally)
+
+
+class TourRunner(Runner):
+    """Its programs go through the table of ops."""
+
+    def __init__(self):
+        super().__init__("tour", 10, _unless_overridden(depth="inductor", entry="compile"), True, (), None, {})
+
+    @functools.cached_property
+    def _ahead(self):
+        return tour(self._seed, self.flags)
+
+    def all_checked(self, tally):
+        return (self.checked(program, tally) for program in self._ahead)
 
 
 @dataclass

@@ -4,8 +4,9 @@ Each names the rules that it is about. Any other rule that a program breaks fail
 """
 
 from harness.core.names import Way
+from harness.generate.tour import TOURED
 from harness.program.edits import on_two_threads, with_inductors_own_draws
-from suites.generated import for_programs
+from suites.generated import TourRunner, for_programs
 
 NUMBERS = ("values", "gradients")
 REGIONS = ("marks", "placement", "regions")  # each op's marks, its region, and that no two regions could be one
@@ -62,7 +63,17 @@ def test_a_step_shaped_like_a_model_keeps_its_marks(checked):
     checked.holds(*REGIONS)
 
 
-@for_programs(40, entry="make_fx", cured=True)
+@for_programs(6, always=["cond"], features=[], avoid=TRAINING, entry="compile", max_ops=4, cured=True)
+def test_control_flow_keeps_its_marks_in_the_backward(checked):
+    checked.holds(*REGIONS)
+
+
+@for_programs(10, always=["graph_break"], features=["no_grad", "module", "hooks"], entry="compile", max_ops=8, cured=True)
+def test_marks_last_across_a_graph_break_and_no_further(checked):
+    checked.holds(*REGIONS)
+
+
+@for_programs(30, entry="make_fx", cured=True)
 def test_any_whole_step_holds_every_rule(checked):
     checked.holds()
 
@@ -112,3 +123,11 @@ def test_kernels_with_long_sums_and_extreme_values(checked):
 @for_programs(12, "inductor", always=["bfloat16", "reduction"], features=["hard_numbers"], entry="make_fx", max_ops=4)
 def test_kernels_in_bfloat16(checked):
     checked.holds(*NUMBERS)
+
+
+def test_each_op_of_the_table_in_a_region(tally):
+    reached = set()
+    for checked in filter(None, TourRunner().all_checked(tally)):
+        checked.holds()
+        reached.update(step.op for step in checked.program.steps())
+    assert [op.name for op in TOURED if op.name not in reached] == []

@@ -20,8 +20,8 @@ def test_every_graph_of_size(size, flags, tally):
     for graph, findings in wrong.items():
         new = [finding_text(each) for each in findings if not each.known]
         assert findings and not new, "\n".join([graph.source, *new])
-    if flags.given() or torch_release() != (2, 13):
-        return  # the lists are of torch 2.13's own pass
+    if flags.given() or torch_release() != (2, 13) or size > 3:
+        return  # the lists are of torch 2.13's own pass, and a longer one would not be read
     lines = [f"{graph}  # {', '.join(sorted({each.known for each in wrong[graph]}))}\n" for graph in wrong]
     text, path = "".join([f"# {len(wrong)} of {len(graphs)} graphs\n", *lines]), LISTS / f"size_{size}.txt"
     if accepting():

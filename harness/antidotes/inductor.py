@@ -9,7 +9,7 @@ from unittest import mock
 import torch
 from torch._inductor import compile_fx, decomposition, ir, lowering, pattern_matcher, scheduler
 from torch._inductor.codegen import cpp_flex_attention_template
-from torch._inductor.fx_passes import joint_graph
+from torch._inductor.fx_passes import joint_graph, post_grad
 from torch._inductor.graph import GraphLowering
 from torch._inductor.kernel.flex import flex_cpu
 from torch._inductor.standalone_compile import AOTCompiledArtifact
@@ -23,12 +23,24 @@ from harness.antidotes.patching import Patch, around, together, with_python_kern
 
 def no_op_returns_its_input() -> Patch:
     """Adding zeros or multiplying by ones is not removed where the result could be an output."""
-
-    def reaches_the_output(node: torch.fx.Node) -> bool:
-        views = [user for user in node.users if getattr(user.target, "is_view", False)]
-        return any(user.op == "output" for user in node.users) or any(map(reaches_the_output, views))
-
     return keeping_no_ops(reaches_the_output)
+
+
+def clones_become_one() -> Patch:
+    """A clone that could be an output stays."""
+
+    def is_removable(node: torch.fx.Node) -> bool:
+        return node.target is not torch.ops.aten.clone.default or not reaches_the_output(node)
+
+    def remove(original: Any, graph: torch.fx.Graph) -> None:
+        original(mock.Mock(wraps=graph, nodes=list(filter(is_removable, graph.nodes))))
+
+    return around(post_grad, "remove_noop_ops", remove)
+
+
+def reaches_the_output(node: torch.fx.Node) -> bool:
+    views = [user for user in node.users if getattr(user.target, "is_view", False)]
+    return any(user.op == "output" for user in node.users) or any(map(reaches_the_output, views))
 
 
 def keeping_no_ops(is_kept: Callable[[torch.fx.Node], bool]) -> Patch:

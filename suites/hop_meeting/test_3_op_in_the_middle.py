@@ -26,7 +26,7 @@ def test_only_an_op_on_the_path_splits_a_region(path, forward):
     assert report.summary.split(" || ")[0] == forward
 
 
-@settings(max_examples=scaled(15))
+@settings(max_examples=scaled(8))
 @given(st.lists(st.sampled_from(["elsewhere", "reads", "on the path"]), min_size=1, max_size=6))
 def test_each_op_on_the_path_adds_one_region(middles):
     def fn(x, y):

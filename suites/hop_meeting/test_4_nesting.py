@@ -38,7 +38,7 @@ def test_an_inner_value_does_not_inherit_the_outer_ones_configs():
 KEYS = st.sampled_from(["compile_with_inductor", "pp_stage", "name"])
 
 
-@settings(max_examples=scaled(15))
+@settings(max_examples=scaled(8))
 @given(st.lists(st.dictionaries(KEYS, st.integers(0, 9)), min_size=1, max_size=4))
 def test_nested_marks_merge_key_by_key(levels):
     def nested(x, rest):

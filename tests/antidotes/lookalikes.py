@@ -166,6 +166,7 @@ def fault_like(finding):
     changes = {
         "number": _each_float(lambda t: t + 0.5),
         "not finite": _each_float(lambda t: t + torch.inf if t.isfinite().all() else t.nan_to_num(0)),
+        "sign of zero": _each_float(lambda t: t.masked_fill(t == 0, -0.0)),
         "none": _none_for_gradients if finding.seen == "None" else _zeros_for_none,
         "random state": _drawing,
         "aliasing": _aliasing,
