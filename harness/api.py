@@ -149,6 +149,7 @@ def check(
     import harness.run.compat  # noqa: F401  # refuses a torch that is too old, before anything trips over it
     from harness.examine import examine_case
     from harness.run.compat.annotations import other_threads_run_users_code
+    from harness.run.compat.dynamo import without_timing_guards
     from harness.run.given import case_of, undisturbed
 
     if not callable(fn):
@@ -160,7 +161,7 @@ def check(
 
     def examine(job: Job) -> Verdict:
         theirs = compiler if callable(compiler) and job.flags.compiler == name else None
-        with applied(job.antidotes):
+        with applied(job.antidotes), without_timing_guards():
             case = case_of(fn, inputs, resolve(written, job.flags), theirs, entry if callable(entry) else None)
             return examine_case(replace(case, ways=job.ways))
 

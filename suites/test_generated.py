@@ -68,7 +68,9 @@ def test_control_flow_keeps_its_marks_in_the_backward(checked):
     checked.holds(*REGIONS)
 
 
-@for_programs(10, always=["graph_break"], features=["no_grad", "module", "hooks"], entry="compile", max_ops=8, cured=True)
+@for_programs(
+    10, always=["graph_break"], features=["no_grad", "module", "hooks"], entry="compile", max_ops=8, cured=True
+)
 def test_marks_last_across_a_graph_break_and_no_further(checked):
     checked.holds(*REGIONS)
 

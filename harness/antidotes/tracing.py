@@ -16,6 +16,7 @@ from torch._dynamo.utils import TensorStaticReason
 from torch._dynamo.variables import builder
 from torch._dynamo.variables.ctx_manager import FxTracebackAnnotateVariable
 from torch._functorch._aot_autograd import graph_capture_wrappers
+from torch._inductor import config as inductor_config
 from torch.fx import traceback
 from torch.fx.experimental.proxy_tensor import _SelectiveDecomposeInterpreter
 
@@ -209,3 +210,8 @@ def export_returns_a_transpose() -> Patch:
         return result
 
     return around(torch._dynamo.variables.TensorVariable, "var_getattr", get)
+
+
+def unread_draw_is_dropped() -> Patch:
+    """This is torch's own switch for drawing as eager does."""
+    return inductor_config.patch(fallback_random=True)

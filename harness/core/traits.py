@@ -29,6 +29,7 @@ class Trait(Word):
     INPUT_NOT_FINITE = "an input is not finite"
     MARKED_NO_OP = "marked op that changes nothing"
     REPEATS_SEVERAL_RESULTS = "repeats an op with several results"
+    UNREAD_DRAW = "a draw that nothing reads"
     UNREAD_BERNOULLI = "marked bernoulli_ that nothing reads"
 
     # What tracing made of it.

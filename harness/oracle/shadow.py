@@ -198,7 +198,7 @@ def _paired(
 
 
 def _is_a_narrowing_cast(call: OpCall) -> bool:
-    if call.name != "_to_copy" or is_in_a_backward():
+    if call.name != "_to_copy" or is_in_a_backward() or not call.operands:  # it may cast a Python number
         return False
     source, result = call.operands[0], call.results[0]
     return source.is_floating_point() and result.is_floating_point() and source.element_size() > result.element_size()

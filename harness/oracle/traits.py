@@ -50,6 +50,7 @@ def _of_the_eager_run(observed: Observation) -> Iterator[str]:
             Trait.HAS_TWINS: len(keys) < len(keys_with_marks),
             Trait.MARKED_NO_OP: any(not op.view and op.key.results[0] in op.key.inputs for op in marked),
             Trait.REPEATS_SEVERAL_RESULTS: len(with_several_results) > len(set(with_several_results)),
+            Trait.UNREAD_DRAW: any(op.random and not op.live for op in log.ops),
             Trait.UNREAD_BERNOULLI: any(op.key.name == "bernoulli" and not op.live for op in marked),
             Trait.INPUT_NOT_FINITE: not all(as_float64(each).isfinite().all() for each in first.written.values()),
             Trait.REBUILT_EXPANDED_VIEW: any(0 in first.strides.get(name, ()) for name in aliased),

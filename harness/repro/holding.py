@@ -1,6 +1,7 @@
 """What any object holds. Results and state are both found this way."""
 
 import collections
+import contextlib
 import gc
 import types
 from collections.abc import Callable, Iterator
@@ -53,8 +54,9 @@ def slots_of(value: Any) -> dict[str, Any]:
     found = {}
     for kind in type(value).__mro__:
         for name, slot in vars(kind).items() if "__slots__" in vars(kind) else ():
-            if isinstance(slot, types.MemberDescriptorType) and hasattr(value, name):
-                found[name] = slot.__get__(value)
+            if isinstance(slot, types.MemberDescriptorType):
+                with contextlib.suppress(AttributeError):
+                    found[name] = slot.__get__(value)
     return found
 
 

@@ -8,12 +8,14 @@ from harness.api import shared_sandbox
 from harness.core.settings import Flags, Job
 from harness.triage import known
 from harness.triage.judge import judge
-from suites.support import REGRESSIONS, skip_if_it_cannot_run_here, written
+from suites.support import REGRESSIONS, sampled, skip_if_it_cannot_run_here, written
 
 ENTRIES = {each.name: each for each in known.builtin()}
+WITH_A_CASE = [name for name, entry in ENTRIES.items() if "/" not in entry.case]
+SLOW = ("flex_value_layout", "flex_hides_nan", "pattern_drops_marks")
 
 
-@pytest.mark.parametrize("name", [name for name, entry in ENTRIES.items() if "/" not in entry.case])
+@pytest.mark.parametrize("name", sampled(WITH_A_CASE, [name for name in WITH_A_CASE if name not in SLOW]))
 def test_a_known_findings_case_is_cured_and_blamed(name):
     entry, path = ENTRIES[name], ENTRIES[name].case_in(REGRESSIONS)
     skip_if_it_cannot_run_here(path)

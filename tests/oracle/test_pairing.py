@@ -87,11 +87,11 @@ def test_both_branches_of_a_cond_are_judged(x):
 def test_what_is_not_judged_is_counted_and_named_with_its_reason(x):
     def fn(x):
         with annotate(MARK):
-            return F.dropout(x, 0.5), x.sin()
+            return F.rrelu(x, training=True), x.sin()
 
     report = harness.check(fn, x)
     assert report.ok and report.coverage["values"] == {"judged": 1, "total": 2}
-    assert any("depend on a region's random numbers" in note for note in report.notes)
+    assert any("a draw that a region cannot hand out" in note for note in report.notes)
 
 
 def test_a_case_in_which_nothing_was_judged_does_not_hold(x, tmp_path):

@@ -60,7 +60,7 @@ def test_seeds_profiles_and_the_example_database(clone):
 @pytest.mark.slow
 def test_statistics_show_the_features_reached(clone):
     words = ["suites/test_generated.py", "-k", "under_nested_marks_each", "--hypothesis-profile", "quick"]
-    assert "feature nesting" in pytest_in(clone, *words, "--hypothesis-show-statistics").stdout
+    assert "100.00%, feature mark" in pytest_in(clone, *words, "--hypothesis-show-statistics").stdout
 
 
 @pytest.mark.slow

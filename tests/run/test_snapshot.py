@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 from torch.fx.traceback import annotate
 
 import harness
+from suites.support import scaled
 
 MARK = {"compile_with_inductor": 0}
 
@@ -155,7 +156,7 @@ def built(nest, pieces):
     return pieces[-1].value
 
 
-@settings(max_examples=60)
+@settings(max_examples=scaled(25))
 @given(NESTS, st.randoms(use_true_random=False))
 def test_any_nest_is_put_back_or_named(nest, chance):
     pieces = []
