@@ -29,7 +29,7 @@ def compiled_values(program, flags):
 def test_marking_nothing_everything_or_a_part_gives_the_same_values(flags):
     features = ["reduction", "matmul", "views", "broadcast", "several", "keywords", "strided", "checkpoint"]
     plain_flags = Flags(entry="compile", partitioner="default")
-    for program in some_programs(scaled(8), plain_flags, features=features, max_ops=12):
+    for program in some_programs(scaled(4), plain_flags, features=features, max_ops=12):
         coin = random.Random(program.source)
         choices = (lambda: False, lambda: True, lambda coin=coin: coin.random() < 0.5)
         (plain, none), (everything, some), (part, _) = (

@@ -209,7 +209,7 @@ def test_every_function_of_functional_reaches_the_marks_after_a_graph_break():
         torch._dynamo.graph_break()
         return F.upsample_nearest(F.sigmoid(x) * F.tanh(x), scale_factor=2)
 
-    assert {part for _, part in parts_of(fn, torch.randn(1, 1, 2, requires_grad=True))["forward"]} == {"a"}
+    assert {part for _, part in parts_of(fn, torch.randn(1, 1, 2, requires_grad=True))[0]} == {"a"}
     functions = {name: each for name, each in vars(F).items() if inspect.isroutine(each) and name[0] != "_"}
     helpers = ("boolean_dispatch", "assert_int_or_pair", "handle_torch_function", "has_torch_function")
     unseen = [name for name, each in functions.items() if not _is_shown_to_modes(each)]

@@ -80,7 +80,9 @@ class Observer:
         """Other calls get fresh inputs, for which a guard may rightly fail. So this gives the very same objects."""
         later_graphs = [graph for graph in self.recorder.graphs if graph.call]
         is_settled = self.eager.postponed or (len(self.eager.calls) > 1 and not later_graphs)
-        if is_settled or not self.case.entry.guards_sizes:
+        # Dynamo makes an optimizer's state while it traces, and guards on that. Only the harness takes it away again.
+        makes_optimizer_state = self.case.state.has_optimizer and self.eager.calls[0].result.stored
+        if is_settled or makes_optimizer_state or not self.case.entry.guards_sizes:
             return ""
         trial = self.eager.calls[0].trial
         inputs, given = calls.draw_inputs(self.case, replace(trial, grow=False)), Snapshot()
