@@ -28,14 +28,24 @@ def no_op_returns_its_input() -> Patch:
 
 def clones_become_one() -> Patch:
     """A clone that could be an output stays."""
+    return keeping_clones(lambda clone: reaches_the_output(clone) and not is_written_by_a_custom_op(clone.args[0]))
 
-    def is_removable(node: torch.fx.Node) -> bool:
-        return node.target is not torch.ops.aten.clone.default or not reaches_the_output(node)
 
+def clone_of_a_written_input() -> Patch:
+    """A clone of what a custom op has written stays, if it could be an output."""
+    return keeping_clones(lambda clone: reaches_the_output(clone) and is_written_by_a_custom_op(clone.args[0]))
+
+
+def keeping_clones(is_kept: Callable[[torch.fx.Node], bool]) -> Patch:
     def remove(original: Any, graph: torch.fx.Graph) -> None:
-        original(mock.Mock(wraps=graph, nodes=list(filter(is_removable, graph.nodes))))
+        others = [node for node in graph.nodes if not (node.target is torch.ops.aten.clone.default and is_kept(node))]
+        original(mock.Mock(wraps=graph, nodes=others))
 
     return around(post_grad, "remove_noop_ops", remove)
+
+
+def is_written_by_a_custom_op(node: Any) -> bool:
+    return any("auto_functionalized" in str(each.target) for each in node.all_input_nodes)
 
 
 def reaches_the_output(node: torch.fx.Node) -> bool:

@@ -188,8 +188,8 @@ def _execute(source: str, filename: str, module: types.ModuleType) -> None:
     try:
         code = compile(source, filename, "exec")
     except (SyntaxError, ValueError) as error:
-        where = f" on line {error.lineno}: {error.msg}" if isinstance(error, SyntaxError) else f": {error}"
-        raise UsageError(f"Syntax error{where}.") from None
+        where = f" on line {error.lineno}: {error.msg}" if isinstance(error, SyntaxError) and error.lineno else ""
+        raise UsageError(f"Syntax error{where or f': {error}'}.") from None
     torch.manual_seed(0)
     try:
         exec(code, vars(module))
