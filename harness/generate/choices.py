@@ -1,5 +1,6 @@
 """The generator's only source of chance. Hypothesis or a seeded generator stands behind it."""
 
+import random
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
@@ -17,6 +18,10 @@ class Choices:
     ) -> None:
         """`together` runs a function whose choices a shrinker may delete as one."""
         self.integer, self.chance, self.together = integer, chance, together
+
+    @staticmethod
+    def made_by(source: random.Random) -> "Choices":
+        return Choices(source.randint, lambda chance: source.random() < chance)
 
     def pick(self, options: Sequence[T]) -> T:
         return options[self.integer(0, len(options) - 1)]

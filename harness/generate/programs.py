@@ -43,8 +43,7 @@ def from_seed(
     max_ops: int = MAX_OPS,
     features: Collection[str] | None = None,
 ) -> Program:
-    source = random.Random(seed)
-    draw = Choices(source.randint, lambda chance: source.random() < chance)
+    draw = Choices.made_by(random.Random(seed))
     return generate(draw, flags, features, always=always, avoid=avoid, max_ops=max_ops)
 
 

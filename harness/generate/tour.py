@@ -1,4 +1,4 @@
-"""Programs that between them put every op of the table into a region. Random ones take thousands to get there."""
+"""Programs that between them put each plain op of the table into a region. A few random ones leave many out."""
 
 import random
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ TOURED = [op for op in OPS if op.feature in _FEATURES]
 
 def tour(seed: str, flags: Flags) -> list[Program]:
     source = random.Random(seed)
-    draw = Choices(source.randint, lambda chance: source.random() < chance)
+    draw = Choices.made_by(source)
     ops = source.sample(TOURED, len(TOURED))
     stages = (ops[start : start + _OPS_OF_A_PROGRAM] for start in range(0, len(ops), _OPS_OF_A_PROGRAM))
     return [tidied(_Stage(draw, flags, each).program()) for each in stages]
