@@ -142,7 +142,7 @@ class Observer:
             on_inductors_draws=functools.cache(functools.partial(self._on_inductors_draws, replay)),
             log_eagerly=functools.cache(self.ranks.shared(self.eager.log_call)),
             notes=(*map(Note, versions.notes_on(torch.__version__)), *self.eager.notes, *self.recorder.notes),
-            is_large=self.eager.is_large,
+            is_large=self.eager.is_large or bool(self.case.shortened),  # its weights are as large as before
             shortening=self.eager.shortening,
             postponed=tuple(self.eager.postponed),
             not_interpreted=self._not_interpreted,
