@@ -101,5 +101,6 @@ def pytest_terminal_summary(terminalreporter):
         f"marks judged for {_totals['marks judged']} of their {_totals['marks total']} ops",
         f"{len(features)} features reached: {', '.join(features)}",
         f"{len(known)} known findings seen: {', '.join(f'{name} ({count})' for name, count in known.items())}",
+        *listed("note "),
     ):
         terminalreporter.line(textwrap.fill(line, 110, subsequent_indent="    "))

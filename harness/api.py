@@ -4,19 +4,24 @@ import atexit
 import contextlib
 import functools
 import inspect
+import json
 import os
 import threading
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from harness.antidotes import applied
 from harness.core.errors import DeviceLost, UsageError, nearest
 from harness.core.files import write_file
-from harness.core.findings import Coverage, Finding, Verdict, death_as_a_finding
+from harness.core.findings import Coverage, Finding, Narrowing, Verdict, death_as_a_finding
+from harness.core.output import OutFolder
 from harness.core.settings import Flags, Job, Settings, resolve
 from harness.core.text import plural
+from harness.known import lists
+from harness.known.applying import applied
+from harness.known.bug import torchs_bugs
+from harness.known.bypassed import fit_of
 from harness.program.model import Program
 from harness.report import terminal
 from harness.report.expectations import unmet
@@ -26,10 +31,20 @@ from harness.report.progress import Ticker
 from harness.report.regions import RegionInfo, regions_of
 from harness.run.heartbeat import listening
 from harness.sandbox.sandbox import Limits, Sandbox
-from harness.triage import known as known_findings
 from harness.triage.judge import judge
+from harness.triage.lab import Lab
+from harness.triage.narrowing import narrow
 
 _one_case_at_a_time = threading.Lock()  # in the shared sandbox
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What it takes to run a report's case again."""
+
+    job: Job
+    known: lists.Known
+    in_its_lab: Callable[[], contextlib.AbstractContextManager[Lab]]
 
 
 @dataclass(repr=False)
@@ -37,6 +52,11 @@ class Report:
     name: str
     verdict: Verdict
     source: str = field(default="")
+    is_generated: bool = False
+    subject: Subject | None = field(default=None, compare=False)  # one with no finding need not keep a model alive
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "subject": None}
 
     @property
     def findings(self) -> list[Finding]:
@@ -70,12 +90,21 @@ class Report:
         """Each graph before and after the pass: a golden's text, and one for `expecttest.assert_expected_inline`."""
         return printout(self.verdict)
 
-    def raise_for_findings(self, allow_known: bool = True) -> "Report":
+    def raise_for_findings(self, allow_known: bool | None = None) -> "Report":
+        """By default a known finding passes, unless it is one of torch's that spoils this model's results."""
         __tracebackhide__ = True
-        nothing_judged = not (self.ok or self.findings)
-        if nothing_judged or any(not (finding.known and allow_known) for finding in self.findings):
-            raise AssertionError(f"{self.source}\n{self}".lstrip())
+        refused = [each for each in self.findings if not self._accepts(each, allow_known)]
+        if refused or not (self.ok or self.findings):
+            names = list(dict.fromkeys(each.known for each in refused if each.known and allow_known is None))
+            advice = f"To accept that, add `allow = {json.dumps(names)}` to [tool.regional-harness] in pyproject.toml."
+            raise AssertionError("\n".join(filter(None, [self.source, str(self), advice if names else ""])))
         return self
+
+    def _accepts(self, finding: Finding, allow_known: bool | None) -> bool:
+        if not finding.known or allow_known is not None:
+            return bool(finding.known and allow_known)
+        is_torchs, allowed = finding.advice is not None, self.subject.known.allowed if self.subject else ()
+        return self.is_generated or finding.known in allowed or not (is_torchs and finding.spoils_results)
 
     def expect(
         self,
@@ -112,6 +141,32 @@ class Report:
         assert_golden(self.verdict, Path(path))
         return self
 
+    def save(self, folder: str | Path) -> Path:
+        """What `check --out` writes: a small repro for each finding, and the page, whose path it returns."""
+        from harness.report.page import check_page
+        from harness.triage.writing import write_repros
+
+        out = OutFolder(Path(folder))
+        if self.findings:
+            subject = self._subject()
+            with subject.in_its_lab() as lab:
+                prefix = f"{Path(subject.job.path).stem if subject.job.path else self.name} 1"
+                write_repros(out, prefix, self.findings, self.verdict, subject.job, lab, subject.known)
+        return out.write("report.html", check_page([(self.name, self.source, self.verdict)]))
+
+    def narrow(self) -> Narrowing:
+        """The fewest modules or lines to leave unmarked so that the case holds."""
+        if not self.findings:
+            return Narrowing(holds=self.ok)
+        with self._subject().in_its_lab() as lab:
+            self.verdict.narrowing = narrow(self.verdict, self._subject().job, lab)
+        return self.verdict.narrowing
+
+    def _subject(self) -> Subject:
+        if not self.subject:
+            raise UsageError("This report cannot run its case again. Check the case anew.")
+        return self.subject
+
     def save_html(self, path: str | Path) -> None:
         from harness.report.page import check_page
 
@@ -147,38 +202,32 @@ def check(
     torch's settings are left as they were. Dynamo's cache is reset.
     """
     import harness.run.compat  # noqa: F401  # refuses a torch that is too old, before anything trips over it
-    from harness.examine import examine_case
+    from harness.in_process import lab_for
     from harness.run.compat.annotations import other_threads_run_users_code
-    from harness.run.compat.dynamo import without_timing_guards
-    from harness.run.given import case_of, undisturbed
+    from harness.run.given import undisturbed
 
     if not callable(fn):
         raise UsageError(f"check takes a function or an nn.Module, not {type(fn).__name__}.")
-    name = _reference_to(compiler)
-    written = {"dynamic": dynamic, "config": config or {}}
-    flags = Flags(name, _reference_to(entry), partitioner, depth, device, marking)
-    inputs = args, {**(kwargs or {}), **keyword_inputs}
+    name, written = _name_of(fn), {"dynamic": dynamic, "config": config or {}}
+    job = Job("", Flags(_reference_to(compiler), _reference_to(entry), partitioner, depth, device, marking))
+    inputs, known = (args, {**(kwargs or {}), **keyword_inputs}), lists.everything()
 
-    def examine(job: Job) -> Verdict:
-        theirs = compiler if callable(compiler) and job.flags.compiler == name else None
-        with applied(job.antidotes), without_timing_guards():
-            case = case_of(fn, inputs, resolve(written, job.flags), theirs, entry if callable(entry) else None)
-            return examine_case(replace(case, ways=job.ways))
+    @contextlib.contextmanager
+    def in_its_lab() -> Iterator[Lab]:
+        with undisturbed(), listening(Ticker(name)):
+            yield lab_for(fn, inputs, written, job.flags, compiler, entry, _sandbox_for_probes)
 
-    def judged() -> Verdict:
-        return judge(Job("", flags), examine, known_findings.everything())
-
-    with undisturbed(), listening(Ticker(_name_of(fn))):
+    with in_its_lab() as lab:
         try:
-            verdict = judged()
+            verdict = judge(job, lab, known)
         except DeviceLost as lost:  # no control run can follow
-            return Report(_name_of(fn), _verdict_on(lost, resolve(written, flags)))
+            return Report(name, _verdict_on(lost, resolve(written, job.flags)))
         # Another thread that draws a random number meanwhile makes a difference that is not the compiler's.
-        if verdict.findings and other_threads_run_users_code() and not (again := judged()).findings:
+        if verdict.findings and other_threads_run_users_code() and not (again := judge(job, lab, known)).findings:
             rules = ", ".join(dict.fromkeys(each.check for each in verdict.findings))
             verdict = again
             verdict.notes.append(f"A first run broke the rule {rules} while other threads ran, and a second did not.")
-    return Report(_name_of(fn), verdict)
+    return Report(name, verdict, subject=Subject(job, known, in_its_lab) if verdict.findings else None)
 
 
 def _verdict_on(lost: DeviceLost, settings: Settings) -> Verdict:
@@ -206,27 +255,36 @@ def check_case(
     flags = Flags(compiler, entry, partitioner, depth, device, marking, None if ranks is None else str(ranks), kernels)
     job = Job(case.source, flags) if isinstance(case, Program) else Job.from_file(case, flags)
     name = "program" if isinstance(case, Program) else str(case)
-    with _one_case_at_a_time:
-        sandbox = shared_sandbox(device)
-        with sandbox.telling(Ticker(name)):
-            verdict = judge(job, sandbox.examine, known_findings.everything())
-    return Report(name, verdict, job.source)
+    known = lists.everything()
+    subject = Subject(job, known, functools.partial(_in_the_shared_sandbox, device, name))
+    with subject.in_its_lab() as lab:
+        return Report(name, judge(job, lab, known), job.source, isinstance(case, Program), subject)
+
+
+@contextlib.contextmanager
+def _in_the_shared_sandbox(device: str | None, name: str) -> Iterator[Lab]:
+    with _one_case_at_a_time, (sandbox := shared_sandbox(device)).telling(Ticker(name)):
+        yield Lab.of(sandbox)
 
 
 def antidote(*names: str) -> contextlib.AbstractContextManager[None]:
     """Cure these known findings for as long as the context lasts. Compile, and run the first backward, inside it."""
     import torch
 
-    known = {each.name: each for each in known_findings.everything()}
+    version, own = str(torch.__version__), {each.name: each for each in lists.everything().own}
+    known: dict[str, Any] = {**own, **torchs_bugs()}
     for name in names:
         if name not in known:
             raise UsageError(f"No known finding is named {name!r}.{nearest(name, known)}")
         if not known[name].antidote:
             raise UsageError(f"The known finding {name!r} has no antidote.")
-        if not known[name].antidote_for(torch.__version__):
-            shown = ", ".join(map(str, known[name].shown_on or known[name].versions))
-            raise UsageError(f"The antidote for {name!r} was shown on torch {shown}, and this is {torch.__version__}.")
-    return applied(known_findings.antidotes_of([known[name] for name in names], torch.__version__))
+        if name not in torchs_bugs():
+            if not own[name].antidote_for(version):
+                shown = ", ".join(map(str, own[name].shown_on or own[name].versions))
+                raise UsageError(f"The antidote for {name!r} was shown on torch {shown}, and this is {version}.")
+        elif stale := next(fit_of(torchs_bugs()[name], None)).stale:
+            raise UsageError(f"The antidote for {name!r} is stale on torch {version} ({stale}).")
+    return applied(list(dict.fromkeys(known[name].antidote for name in names)))
 
 
 def shared_sandbox(device: str | None = None) -> Sandbox:
@@ -236,8 +294,13 @@ def shared_sandbox(device: str | None = None) -> Sandbox:
     return sandbox
 
 
+def _sandbox_for_probes() -> Sandbox:
+    """Not the shared one, which another thread may be using."""
+    return _sandbox("cpu", os.getcwd(), purpose="probes")
+
+
 @functools.cache
-def _sandbox(device: str, folder: str) -> Sandbox:
+def _sandbox(device: str, folder: str, purpose: str = "cases") -> Sandbox:
     sandbox = Sandbox(Limits.for_one_case(), device)
     atexit.register(sandbox.close)
     return sandbox

@@ -61,6 +61,7 @@ def parser() -> argparse.ArgumentParser:
         metavar="MB",
         help="what a worker may use (fuzz: 3072; otherwise half the machine's)",
     )
+    common.add_argument("--junit", type=Path, metavar="FILE", help="write JUnit XML too")
     common.add_argument("--verbose", action="store_true", help="show what the workers print")
 
     top = argparse.ArgumentParser(
@@ -71,6 +72,7 @@ def parser() -> argparse.ArgumentParser:
     check = commands.add_parser("check", parents=[common], help="apply every rule to case files")
     check.add_argument("cases", nargs="+", metavar="CASE.py")
     check.add_argument("--out", type=Path, metavar="DIR", help="write report.html, and a repro for each finding")
+    check.add_argument("--narrow", action="store_true", help="find what to leave unmarked so that the case holds")
     check.add_argument("--explain", action="store_true", help="list each region's lines, and why regions are apart")
 
     fuzz = commands.add_parser("fuzz", parents=[common], help="search generated programs for new findings")
@@ -94,6 +96,13 @@ def parser() -> argparse.ArgumentParser:
         help="mutate these cases too, and add new findings to the first such folder",
     )
     fuzz.add_argument("--scheduler", metavar="ADDRESS", help="run the programs on this Dask cluster")
+
+    for command in (check, fuzz):
+        command.add_argument(
+            "--base",
+            metavar="X",
+            help="fail only on what this torch lacks: an interpreter, a virtual environment or a git revision",
+        )
 
     diff = commands.add_parser(
         "diff",
@@ -127,6 +136,16 @@ def parser() -> argparse.ArgumentParser:
     promote.add_argument("--root", type=Path, default=Path(), metavar="DIR", help="the project that holds suites/ (.)")
     for flag, field, options in RUN_OPTIONS:
         promote.add_argument(flag, dest=field, **options)
+
+    known = commands.add_parser("known", help="show which of torch's listed bugs this torch has")
+    known.add_argument("names", nargs="*", metavar="NAME", help="default: all")
+    known.add_argument("--json", action="store_true", help="print one JSON object")
+    recorded = known.add_mutually_exclusive_group()
+    recorded.add_argument("--fixed", nargs="+", metavar="NAME", help="record that this torch has fixed it")
+    recorded.add_argument(
+        "--reviewed", nargs="+", metavar="NAME", help="record that its antidote hides nothing in the edited source"
+    )
+    known.add_argument("--root", type=Path, default=Path(), metavar="DIR", help="the clone of this project (.)")
     return top
 
 

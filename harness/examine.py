@@ -33,6 +33,8 @@ from harness.run.targets.pipeline import name_of
 from harness.run.trials import Trial
 from harness.run.ways import OtherWay, other_ways
 
+_MOST_GRAPH_BREAKS = 3  # to show with a finding
+
 
 def examine(job: Job) -> Verdict:
     with with_antidotes(job), without_timing_guards(), loaded(job) as case:
@@ -166,6 +168,8 @@ def _judge_part(observer: Observer, part: Observation, verdict: Verdict) -> Cove
         elif outcome.depth > Depth.TRACE or Part.TRACING in part.parts:  # or it is an earlier part's
             name_first_wrong_region(observer, part, outcome)
             _place_in_the_pipeline(outcome, observer.case, part)
+            if outcome.kind in ("untraced", "nothing compiled"):
+                outcome.graph_breaks = observer.explained_breaks[:_MOST_GRAPH_BREAKS]
             verdict.findings.append(outcome)
     return coverage
 

@@ -16,18 +16,18 @@ from hypothesis.database import DirectoryBasedExampleDatabase
 
 import harness
 from harness.api import shared_sandbox
-from harness.campaign import plan
 from harness.campaign.investigate import Investigation
 from harness.campaign.pool import run_batch
 from harness.core.campaigns import Group
 from harness.core.files import write_file
 from harness.core.settings import Flags, Job
 from harness.generate.tour import tour
+from harness.known import lists
 from harness.program.features import features_of
 from harness.report.terminal import command_for, finding_text
-from harness.triage import known
 from harness.triage.groups import symptom_of
-from suites.support import ROOT, scaled
+from harness.triage.hunt import Hunt, combinations_to_avoid, hunt_behind
+from suites.support import ROOT, is_excused, scaled
 
 DATABASE = ROOT / ".hypothesis" / "examples"
 BATCH = 16
@@ -94,10 +94,10 @@ class Runner:
 
     @functools.cached_property
     def _hunt(self):
-        version = shared_sandbox(self.flags.device).torch_version
+        sandbox = shared_sandbox(self.flags.device)
         if self.cured:
-            return plan.Hunt.behind(known.builtin(), version)
-        return plan.Hunt((), known.combinations_to_avoid(known.builtin(), version))
+            return hunt_behind(sandbox, lists.builtin(), self.flags)
+        return Hunt(avoid=combinations_to_avoid(lists.builtin(), sandbox.torch_version))
 
     def _programs(self):
         options = {**self.options, "avoid": [*self.options.get("avoid", ()), *self._hunt.avoid]}
@@ -130,7 +130,8 @@ class Runner:
         waiting = {each.source: each for each in (program, *later) if each.source not in self._outcomes}
         batch = list(waiting.values())[:BATCH]
         jobs = list(map(self.job_of, batch))
-        outcomes = run_batch(shared_sandbox(self.flags.device), jobs, known.everything(ROOT))
+        tally.update(f"note {note}" for note in self._hunt.notes)
+        outcomes = run_batch(shared_sandbox(self.flags.device), jobs, lists.everything(ROOT))
         for each, job, outcome in zip(batch, jobs, outcomes):
             if isinstance(outcome, harness.UsageError):
                 self._outcomes[each.source] = outcome
@@ -168,14 +169,18 @@ class Checked:
         """These rules, or all. A known finding does not count."""
         __tracebackhide__ = True
         for finding in self.verdict.findings:
-            if not finding.known and (finding.check in rules or not rules):
+            if not is_excused(finding) and (finding.check in rules or not rules):
                 self._failure = self._failure or self._shrunk(finding)
-                raise AssertionError(self._failure)
+                if self._failure:
+                    raise AssertionError(self._failure)
 
     def _shrunk(self, finding):
         program, job = self.program, self.job
         group = Group("", symptom_of(finding), [], finding, self.verdict, job.source, len(program.steps()), 0, 0)
-        Investigation(group, program, job, shared_sandbox(job.flags.device), known.everything(ROOT)).run()
+        Investigation(group, program, job, shared_sandbox(job.flags.device), lists.everything(ROOT)).run()
+        if group.finding.known:  # which the antidotes have shown only on the smaller program
+            finding.known = group.finding.known
+            return ""
         digest = hashlib.sha256(group.source.encode()).hexdigest()[:8]
         path = ROOT / "harness-out" / "failures" / f"{finding.check}_{digest}.py"
         if not path.exists():
@@ -187,7 +192,7 @@ class Checked:
 def _count(checked, tally):
     verdict, through_inductor = checked.verdict, checked.job.flags.depth == "inductor"
     tally.update(f"feature {name}" for name in features_of(checked.program))
-    tally.update({f"known {each.known}" for each in verdict.findings})
+    tally.update({f"known {each.known}" for each in verdict.findings if is_excused(each, tally) and each.known})
     tally.update({f"marks {key}": count for key, count in verdict.coverage["marks"].items()})
     tally.update(programs=1, regions=verdict.count(), inductor=through_inductor)
     tally["inductor backward"] += through_inductor and verdict.count("backward", "step") > 0

@@ -11,7 +11,8 @@ import pytest
 
 from harness.api import shared_sandbox
 from harness.core.settings import Job
-from harness.triage.judge import name_known
+from harness.triage.lab import Lab
+from harness.triage.naming import name_known
 
 SIZES = [1, 2, 3, pytest.param(4, marks=pytest.mark.nightly)]
 _NAMES = "abcd"
@@ -115,5 +116,5 @@ def wrong_ones(graphs, flags, known):
     for graph, job, verdict in zip(graphs, jobs, sandbox.examine_many(jobs)):
         assert not isinstance(verdict, Exception), f"{graph.source}\n{verdict}"
         if not verdict.holds:
-            wrong[graph] = name_known(verdict, job, sandbox.examine, known).findings
+            wrong[graph] = name_known(verdict, job, Lab.of(sandbox), known).findings
     return wrong

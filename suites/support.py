@@ -1,6 +1,5 @@
 """What the suites share."""
 
-import ast
 import contextlib
 import importlib.util
 import json
@@ -15,29 +14,43 @@ from hypothesis import settings
 from harness.api import Report, shared_sandbox
 from harness.campaign import plan
 from harness.core.settings import Flags, Job
-from harness.core.sources import imported_files
+from harness.core.sources import constant_in, imported_files
 from harness.core.versions import release
+from harness.known.bug import BUGS, torchs_bugs
 from harness.sandbox.clock import Clock
+from harness.triage import advice
 
 ROOT = Path(__file__).resolve().parents[1]
 REGRESSIONS = ROOT / "suites" / "regressions"
 HOP_CASES = ROOT / "suites" / "hop_meeting" / "cases"
-REFERENCE = "harness.reference:compile_fx_annotated_nodes_with_inductor"
-REFERENCE_PARTITIONER = "harness.reference:min_cut_partition"
+REFERENCE, REFERENCE_PARTITIONER = advice.REFERENCE_PASS, advice.REFERENCE_PARTITIONER
 
 
 def regression(name):
-    """The case of this name, whichever subject it is sorted under."""
-    return next(REGRESSIONS.rglob(f"{name}.py"))
+    """The case of this name, whichever subject it is sorted under, or that of this bug of torch's."""
+    return next(REGRESSIONS.rglob(f"{name}.py"), BUGS / name / "case.py")
 
 
 def regression_cases():
-    """Without the files that a case only imports."""
+    """Without the files that a case only imports, and the links to the cases of torch's bugs."""
     paths = [*REGRESSIONS.glob("*.py"), *REGRESSIONS.glob("*/*.py")]
-    paths = [path for path in paths if path.parent.name not in ("hangs", "variations")]
+    paths = [
+        path for path in paths if not (path.stem in torchs_bugs() and _is_the_same(path, BUGS / path.stem / "case.py"))
+    ]
     at_the_top = (path for path in paths if path.parent == REGRESSIONS)
     imported = {each for path in at_the_top for each in imported_files(path.read_bytes(), [REGRESSIONS])}
     return sorted(path for path in paths if path not in imported or b"def make_inputs" in path.read_bytes())
+
+
+def _is_the_same(first, second):
+    return second.exists() and first.read_bytes() == second.read_bytes()
+
+
+def is_excused(finding, tally=None):
+    """Known, or just like a known bug whose antidote this torch does not let us use. The summary names those."""
+    if finding.may_be_known and tally is not None:
+        tally[f"note Taken for {finding.resembles} by its symptom, since {finding.doubt}."] += 1
+    return bool(finding.known or finding.may_be_known)
 
 
 def scaled(count):
@@ -62,11 +75,7 @@ def report_on(path, **flags):
 
 
 def written(path, name):
-    """A constant of a case file, read without running it."""
-    for node in ast.parse(path.read_bytes()).body:
-        if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == name:
-            return ast.literal_eval(node.value)
-    return None
+    return constant_in(path.read_bytes(), name)
 
 
 def torch_release():

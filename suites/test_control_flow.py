@@ -51,4 +51,4 @@ def test_marked_control_flow_holds_or_is_known(kind, situation, training, tmp_pa
     entry, body, result = SITUATIONS[situation]
     source = CASE.format(entry=entry, body=body, call=CALLS[kind], result=result, training=training)
     (tmp_path / "case.py").write_text(source)
-    harness.check_case(tmp_path / "case.py").raise_for_findings()
+    harness.check_case(tmp_path / "case.py").raise_for_findings(allow_known=True)

@@ -3,6 +3,7 @@
 import pytest
 
 from harness.core.versions import release
+from harness.known.bug import torchs_bugs
 from harness.report.golden import assert_golden, base_name
 from suites.support import HOP_CASES, ROOT, regression, regression_cases, report_on, torch_release, written
 
@@ -12,8 +13,9 @@ CASES = {
     f"{area}/{path.stem}": path
     for area, paths in (("regressions", regression_cases()), ("hop_meeting", sorted(HOP_CASES.glob("*.py"))))
     for path in paths
-    if written(path, "REGIONS") is not None
 }
+CASES |= {f"regressions/{bug.name}": bug.cases[0] for bug in torchs_bugs().values() if bug.cases}
+CASES = {name: path for name, path in CASES.items() if written(path, "REGIONS") is not None}
 
 
 def stated_counts(path):

@@ -8,13 +8,13 @@ import torch
 
 import harness
 from harness.core.settings import Flags, Job
+from harness.known.bug import torchs_bugs
 from harness.program.edits import remarked
 from harness.run import calls
 from harness.run.case import loaded
 from harness.run.compat.dynamo import reset_compiler
 from harness.run.compiled.observe import Observer
 from harness.run.same import first_difference
-from harness.triage import known
 from suites.support import scaled, some_programs
 
 
@@ -82,12 +82,11 @@ def test_programs_that_differ_only_in_marks_get_their_own_regions_from_the_cache
     hits = counters["aot_autograd"]["autograd_cache_hit"]
     assert ops_outside_regions(first) == {"exp"}
     assert counters["aot_autograd"]["autograd_cache_hit"] > hits, "the cache is not in use, so this shows nothing"
-    (entry,) = [each for each in known.builtin() if each.name == "cache_ignores_marks"]
-    if entry.affects(torch.__version__):
-        assert ops_outside_regions(second) == {"exp"}, "If torch has fixed this, take this version off its list."
-        if entry.antidote_for(torch.__version__):
-            with harness.antidote(entry.name):
-                assert [ops_outside_regions(each) for each in (first, second)] == [{"exp"}, {"sin"}]
+    entry = torchs_bugs()["cache_ignores_marks"]
+    if entry.is_expected_in(torch.__version__):
+        assert ops_outside_regions(second) == {"exp"}, f"If torch has fixed this, run `known --fixed {entry.name}`."
+        with harness.antidote(entry.name):
+            assert [ops_outside_regions(each) for each in (first, second)] == [{"exp"}, {"sin"}]
         tally[f"known {entry.name}"] += 1
         pytest.xfail(entry.symptom)
     assert ops_outside_regions(second) == {"sin"}

@@ -1,88 +1,36 @@
 """Test what the list of bugs says of each finding: python tools/bug_claims.py [NAME...]
 
-A finding is `general` if its case also fails with no regional pass: under plain `torch.compile`, or with no pass at
-all. It is `regional` if it does not, or if it is about marks and regions themselves. `silent` must be true exactly
-if it raises nothing, here or under plain `torch.compile`. Cases in other folders have tests of their own.
-The suite tests each finding's stage and antidote.
+A bug is `general` if its case also fails with no regional pass: under plain `torch.compile`, or with no pass at all.
+It is `regional` if it does not, or if it is about marks and regions themselves. One that is not `silent` must raise.
+The tests check each bug's stage and antidote.
 """
 
 import argparse
 import sys
 from collections.abc import Iterator
-from dataclasses import replace
-from pathlib import Path
-from typing import Any
 
 from harness.core.names import Depth
-from harness.core.settings import Flags, Job
+from harness.known.bug import Bug, torchs_bugs
 from harness.sandbox.sandbox import Limits, Sandbox
-from harness.triage import known
-
-REGRESSIONS = Path(__file__).resolve().parents[1] / "suites" / "regressions"
-_ABOUT_MARKS = {"marks", "placement", "regions"}
+from harness.triage.explaining import Example, trace_the_cause
+from harness.triage.lab import Lab
 
 
-def under_plain_compile(job: Job) -> Iterator[str]:
-    """In a worker. Yields `raises`, `silent` or `holds`."""
-    import torch
-
-    from harness.run import calls
-    from harness.run.case import loaded
-    from harness.run.eager.runs import EagerRuns
-    from harness.run.heartbeat import beat
-
-    def observable(result: Any) -> Any:
-        return result.strides, result.aliases, [each is None for each in result.gradients.values()]
-
-    with loaded(job) as case:
-        runs = EagerRuns(case)
-        case, eager = runs.case, runs.calls[0]
-        beat("Inductor", patience=10)
-        try:
-            with case.environment():
-                compiled = torch.compile(case.fn, dynamic=case.settings.dynamic)
-                got = calls.call(case, calls.calling(compiled), eager.trial)
-        except Exception:
-            yield "raises"
-            return
-    try:
-        assert observable(got) == observable(eager.result)
-        for expected, value in zip([*eager.result.values().values()], got.values().values()):
-            if torch.is_tensor(expected):
-                torch.testing.assert_close(value, expected, equal_nan=True, rtol=1e-3, atol=1e-4)
-        torch.testing.assert_close(got.random_state, eager.result.random_state)
-        yield "holds"
-    except AssertionError:
-        yield "silent"
-
-
-def job_of(entry: known.KnownFinding) -> Job:
-    """Its case, no deeper than is needed to show it."""
-    depth = Depth.INDUCTOR if entry.stage == "inductor" else Depth.PARTITION
-    return replace(Job.from_file(entry.case_in(REGRESSIONS), Flags(depth=depth)), ways=())
-
-
-def problems(entry: known.KnownFinding, sandbox: Sandbox) -> Iterator[str]:
-    job = job_of(entry)
+def problems(bug: Bug, sandbox: Sandbox) -> Iterator[str]:
+    job = bug.job_for(bug.cases[0])
     sandbox.restart()
     verdict = sandbox.examine(job)
-    finding = next((each for each in verdict.findings if any(known.matching(each, verdict, [entry]))), None)
+    finding = next((each for each in verdict.findings if bug.has_its_signs(each, verdict)), None)
     if finding is None:
         yield "its case does not show it"
         return
-    plain = ""
-    if finding.check in _ABOUT_MARKS or finding.depth == Depth.PARTITION or verdict.settings.marking == "subgraph":
-        general = False
-    elif finding.depth == Depth.TRACE and not (finding.raised and verdict.settings.entry == "compile"):
-        general = True
-    else:
-        sandbox.restart()
-        (plain,) = sandbox.run("tools.bug_claims:under_plain_compile", job, warm_for=Depth.INDUCTOR)
-        general = plain != "holds" or finding.depth == Depth.TRACE
-    if entry.standing in ("regional", "general") and entry.standing != ("general" if general else "regional"):
-        yield f"it is {'general' if general else 'regional'}"
-    if entry.silent != (finding.raised is None or plain == "silent"):
-        yield f"silent should be {not entry.silent}"
+    trace_the_cause(Example(job, finding, verdict), Lab.of(sandbox))
+    needs_no_pass = finding.depth == Depth.TRACE and finding.spoils_results
+    if finding.needs_mark is not None and bug.standing in ("regional", "general"):
+        standing = "general" if needs_no_pass or not finding.needs_mark else "regional"
+        yield from [f"its case is {standing}"] * (standing != bug.standing)
+    if not (bug.silent or finding.raised):
+        yield "it is silent"
 
 
 def main() -> int:
@@ -90,8 +38,8 @@ def main() -> int:
     parser.add_argument("names", nargs="*", metavar="NAME", help="default: every finding of the installed torch")
     names, wrong = parser.parse_args().names, 0
     with Sandbox(Limits.for_one_case()) as sandbox:
-        for entry in known.builtin():
-            if "/" not in entry.case and entry.affects(sandbox.torch_version) and entry.name in (names or [entry.name]):
+        for entry in map(torchs_bugs().__getitem__, names or torchs_bugs()):
+            if entry.cases and not entry.hangs_during and entry.is_expected_in(sandbox.torch_version):
                 found = list(problems(entry, sandbox))
                 wrong += bool(found)
                 print(f"{entry.name:40} {'; '.join(found) or 'as listed'}", flush=True)

@@ -28,13 +28,13 @@ from harness.checks import rules
 from harness.core.findings import Finding, Verdict
 from harness.core.names import Depth
 from harness.core.settings import Flags, Job
+from harness.known import lists
 from harness.report.terminal import finding_text
 from harness.run.case import loaded
 from harness.run.compiled.observe import Observer
 from harness.run.observation import Observation, Run
 from harness.run.trials import Trial
 from harness.sandbox.sandbox import Sandbox
-from harness.triage import known
 from tools.spoiling import spoils, subjects
 
 DTYPES = ("float32", "bfloat16", "float16")
@@ -117,7 +117,7 @@ def false_alarms(dtype: str, count: int, seed: int) -> Counter[str]:
     with Sandbox() as sandbox:
         pending = [Job(source, Flags(depth="inductor"), ways=()) for source in sources]
         while pending:
-            for verdict in run_batch(sandbox, pending[: plan.BATCH], known.builtin()):
+            for verdict in run_batch(sandbox, pending[: plan.BATCH], lists.builtin()):
                 job = pending.pop(0)
                 if isinstance(verdict, Verdict):
                     alarms = [each for each in verdict.findings if each.check in ABOUT_NUMBERS and not each.known]

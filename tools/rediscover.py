@@ -15,9 +15,8 @@ from harness.campaign import plan
 from harness.campaign.pool import LocalPool
 from harness.core.findings import Verdict
 from harness.core.settings import Flags
-from harness.core.versions import NEWEST
+from harness.known import lists
 from harness.sandbox.sandbox import Limits
-from harness.triage import known
 
 
 def main() -> None:
@@ -30,15 +29,15 @@ def main() -> None:
     first: dict[str | None, int] = {}
     try:
         version = pool.sandboxes[0].torch_version
-        entries = [each for each in known.builtin() if each.affects(version)]
+        entries = [each for each in lists.builtin().bugs if each.is_expected_in(version)]
         batches = plan.batches(arguments.seed, Flags(), [], stop=arguments.programs)
-        for batch, future in [(batch, pool.submit(plan.jobs_of(batch), entries)) for batch in batches]:
+        for batch, future in [(batch, pool.submit(plan.jobs_of(batch), lists.builtin())) for batch in batches]:
             for planned, outcome in zip(batch, future.result()):
                 for finding in outcome.findings if isinstance(outcome, Verdict) else ():
                     first.setdefault(finding.known, planned.index + 1)
     finally:
         pool.close()
-    fixed = [each for each in entries if not each.affects(".".join(map(str, NEWEST)))]
+    fixed = [each for each in entries if each.fixed_in]
     for each in entries:
         print(f"{each.name:40} {first.get(each.name, 'not reached'):>12} {'fixed since' if each in fixed else ''}")
     for label, some in (("causes", entries), ("that torch has fixed since", fixed)):

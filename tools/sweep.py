@@ -15,14 +15,15 @@ from typing import Any
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from harness.campaign.plan import BATCH, Hunt
+from harness.campaign.plan import BATCH
 from harness.campaign.pool import LocalPool
 from harness.core.findings import Verdict
 from harness.core.settings import Flags, Job
 from harness.generate import catalog
 from harness.generate.placing import placed_round_marks
+from harness.known import lists
 from harness.sandbox.sandbox import Limits
-from harness.triage import known
+from harness.triage.hunt import hunt_behind
 
 
 def cases(patterns: list[str], everything: bool) -> dict[str, str]:
@@ -62,8 +63,8 @@ def main() -> int:
     sources = cases(arguments.names, arguments.all)
     waiting = iter(sorted(sources.keys() - {row["name"] for row in rows}))
     batches = list(iter(lambda: list(itertools.islice(waiting, BATCH)), []))
-    pool, entries = LocalPool(arguments.workers, Limits(), None), known.builtin()
-    antidotes = Hunt.behind(entries, pool.sandboxes[0].torch_version).antidotes
+    pool, entries = LocalPool(arguments.workers, Limits(), None), lists.builtin()
+    antidotes = hunt_behind(pool.sandboxes[0], entries, Flags(depth=arguments.depth)).antidotes
 
     def job(name: str) -> Job:
         return Job(sources[name], Flags(depth=arguments.depth), ways=(), antidotes=antidotes)

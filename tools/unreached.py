@@ -12,8 +12,9 @@ sys.path.insert(0, str(ROOT))
 
 from harness.campaign import plan  # noqa: E402
 from harness.core.settings import Flags, Job  # noqa: E402
+from harness.known import lists  # noqa: E402
 from harness.sandbox.sandbox import Limits, Sandbox  # noqa: E402
-from harness.triage import known  # noqa: E402
+from harness.triage.hunt import combinations_to_avoid  # noqa: E402
 
 FILES = (
     "fx/passes/regional_inductor.py",
@@ -53,7 +54,7 @@ def main() -> None:
     arguments = parser.parse_args()
     os.chdir(ROOT)
     with Sandbox(Limits(seconds=60)) as sandbox:
-        avoid = known.combinations_to_avoid(known.builtin(), sandbox.torch_version)
+        avoid = combinations_to_avoid(lists.builtin(), sandbox.torch_version)
         batches = plan.batches(arguments.seed, Flags(depth="partition"), avoid, 0, arguments.programs)
         functions = list(sandbox.run("tools.unreached:measure", [each.job for batch in batches for each in batch]))
     for file in FILES:

@@ -2,11 +2,13 @@
 
 import concurrent.futures
 import contextlib
+import functools
+import itertools
 import re
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from harness.campaign import plan
 from harness.campaign.cluster import ClusterPool
@@ -19,11 +21,18 @@ from harness.core.errors import UsageError
 from harness.core.findings import Finding, Verdict, coverage_of
 from harness.core.names import Depth
 from harness.core.settings import Flags, Job
+from harness.known.applying import switching_off
+from harness.known.lists import Known
 from harness.program.features import features_of, pairs_of
 from harness.sandbox.sandbox import OutOfTime, Sandbox
+from harness.triage.base import Base
 from harness.triage.blame import evident_stage
+from harness.triage.fewest import fewest
 from harness.triage.groups import present_in, same_cause, symptom_of
-from harness.triage.known import KnownFinding, combinations_to_avoid
+from harness.triage.hunt import combinations_to_avoid, hunt_behind
+from harness.triage.lab import Lab
+from harness.triage.naming import needed_for
+from harness.triage.suspects import Effect, effect_of
 
 # After --seconds no batch is waited for. Triage of what is already found may go on this much longer.
 GRACE_SECONDS = 10
@@ -45,22 +54,26 @@ class Campaign:
         store: Store,
         progress: Progress,
         groups: list[Group],
-        known: list[KnownFinding],
+        known: Known,
+        base: Base | None = None,
     ) -> None:
         self.pool, self.store, self.progress, self.groups, self.known = pool, store, progress, groups, known
+        self.base = base
         self._earlier_seconds = progress.seconds
         self._started = self._deadline = 0.0
 
     @property
     def unknown(self) -> list[Group]:
-        return [group for group in self.groups if not group.finding.known]
+        return [group for group in self.groups if group.fails_the_run]
 
     def run(self, budget: Budget, started: float, on_progress: Callable[[], None]) -> None:
         """`started` is when the command began, on the monotonic clock."""
         self._started, self._deadline = started, started + (budget.seconds or float("inf"))
         # With no deadline, or a pass that is slow to fail would pass for a lack of time.
         self.pool.with_a_sandbox(_try_the_flags, self.progress.flags)
-        for sandbox in self.pool.sandboxes:
+        self._hunt = self.pool.with_a_sandbox(hunt_behind, self.known, self.progress.flags)
+        self.progress.notes = self._hunt.notes
+        for sandbox in (*self.pool.sandboxes, *([self.base.sandbox] if self.base else ())):
             sandbox.deadline = self._deadline + GRACE_SECONDS
         try:
             self._save()
@@ -80,7 +93,6 @@ class Campaign:
     def _outcomes(self, stop: int | None) -> Iterator[tuple[Planned, Verdict | UsageError]]:
         progress = self.progress
         avoid = combinations_to_avoid(self.known, progress.torch_version)
-        hunt = plan.Hunt.behind(self.known, progress.torch_version) if progress.uses_antidotes else None
         upcoming = plan.batches(
             progress.seed,
             progress.flags,
@@ -88,7 +100,7 @@ class Campaign:
             progress.programs,
             stop,
             progress.max_ops,
-            hunt=hunt,
+            hunt=self._hunt if progress.uses_antidotes else None,
             corpus=progress.corpus,
         )
         running: deque[tuple[list[Planned], concurrent.futures.Future[Outcomes]]] = deque()
@@ -119,7 +131,9 @@ class Campaign:
         progress, hit = self.progress, []
         if isinstance(outcome, Verdict):
             # One program counts once for each known finding, and once for the first thing that is new in it.
-            firsts = {each.known: each for each in reversed(outcome.findings)}
+            if self.base and outcome.findings:
+                self.base.try_findings(outcome, planned.job)
+            firsts = {(each.known, each.may_be_known, each.on_base): each for each in reversed(outcome.findings)}
             hit = [self._group_for(finding, outcome, planned) for finding in firsts.values()]
             progress.coverage = coverage_of(progress.coverage, outcome.coverage)
             progress.skipped += outcome.kernels_skipped
@@ -139,30 +153,61 @@ class Campaign:
         progress.programs = planned.index + 1
 
     def _group_for(self, finding: Finding, verdict: Verdict, planned: Planned) -> Group:
-        symptom, present = symptom_of(finding), present_in(planned.program)
+        symptom, present = symptom_of(finding), present_in(planned.program, verdict)
         # A group that is still at this program was cut short by a kill, and is done again.
         unfinished = [each for each in self.groups if (each.program, each.symptom) == (planned.index, symptom)]
+        if by_suspect := self._with_suspects_for(finding, unfinished):
+            job = replace(needed_for(verdict, planned.job), antidotes=tuple(finding.antidotes))
+            if cures := self.pool.with_a_sandbox(_suspects_that_cure, list(by_suspect), finding, job):
+                return by_suspect[cures[0]]
+            finding.antidotes.append(switching_off(*by_suspect))  # or shrinking might slide into one of those
         for group in self.groups:
             if group.explains(symptom, present) and group not in unfinished:
                 return group
-        name = re.sub(r"\W+", "-", finding.known or f"{finding.check} {finding.kind} {planned.index}")
+        name = self._name_for(finding, planned, unfinished)
         finding.stage = evident_stage(finding)
         ops = len(planned.program.steps())
         group = Group(name, symptom, [], finding, verdict, planned.job.source, ops, planned.index, self._seconds(), 0)
         self.groups[:] = [*(each for each in self.groups if each not in unfinished), group]
         if not unfinished:
             self.store.save_group(group)
+        as_found = replace(group)
         try:
             vars(group).update(vars(self.pool.with_a_sandbox(_investigated, group, planned, self.known)))
+            self._try_on_the_base(group, replace(planned.job, source=group.source), as_found)
         finally:
             self.store.save_group(group)
         twin = next((each for each in self.groups[:-1] if same_cause(each, group)), None)
         if twin is None:
             return group
         self.store.drop_group(self.groups.pop())
-        twin.essentials = min(twin.essentials, group.essentials, key=len) if group.shrunk else twin.essentials
+        twin.essentials = min(twin.essentials, group.essentials, key=len)
         self.store.save_group(twin)
         return twin
+
+    def _with_suspects_for(self, finding: Finding, unfinished: list[Group]) -> dict[str, Group]:
+        if finding.known or finding.may_be_known or finding.raised or finding.depth != Depth.INDUCTOR:
+            return {}
+        alike = [each for each in self.groups if each not in unfinished and each.finding.on_base == finding.on_base]
+        return {each.suspect: each for each in alike if each.suspect}
+
+    def _name_for(self, finding: Finding, planned: Planned, unfinished: list[Group]) -> str:
+        if unfinished:
+            return unfinished[0].name
+        name = finding.known or f"{finding.check} {finding.kind} {planned.index}"
+        taken = {each.name for each in self.groups}
+        names = (re.sub(r"\W+", "-", f"{name} {number}" if number > 1 else name) for number in itertools.count(1))
+        return next(each for each in names if each not in taken)
+
+    def _try_on_the_base(self, group: Group, job: Job, as_found: Group) -> None:
+        """Shrinking may have slid from the change's own bug into one that the base has too."""
+        if not self.base:
+            return
+        self.base.try_findings(group.verdict, job, [group.finding])
+        if group.finding.on_base and not as_found.finding.on_base:
+            vars(group).update(vars(as_found), notes=["The base fails on smaller programs too, so it was not shrunk."])
+        elif as_found.finding.on_base and not group.finding.on_base:
+            group.symptom = symptom_of(group.finding)
 
     def _seconds(self) -> float:
         return round(self._earlier_seconds + time.monotonic() - self._started, 1)
@@ -179,7 +224,13 @@ def _try_the_flags(sandbox: Sandbox, flags: Flags) -> None:
             raise outcome
 
 
-def _investigated(sandbox: Sandbox, group: Group, planned: Planned, known: list[KnownFinding]) -> Group:
+def _suspects_that_cure(sandbox: Sandbox, suspects: list[str], finding: Finding, job: Job) -> list[str]:
+    sandbox.restart()
+    effect = functools.cache(lambda some: effect_of(some, finding, job, Lab.of(sandbox)))
+    return fewest(suspects, lambda some: effect(some) == Effect.CURES)
+
+
+def _investigated(sandbox: Sandbox, group: Group, planned: Planned, known: Known) -> Group:
     started = time.monotonic()
     Investigation(group, planned.program, planned.job, sandbox, known).run()
     group.triage_seconds = round(time.monotonic() - started, 1)

@@ -2,7 +2,6 @@
 
 import atexit
 import contextlib
-import functools
 import importlib.metadata
 import logging
 import socket
@@ -11,26 +10,18 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, TypeVar
 
 from harness.campaign.pool import Outcomes, run_batch
 from harness.core.errors import UsageError, describe
 from harness.core.settings import Job
-from harness.core.sources import digest_of
+from harness.core.sources import digest_of_the_harness
+from harness.known.lists import Known
 from harness.sandbox.sandbox import Limits, OutOfTime, Sandbox
-from harness.triage.known import KnownFinding
 
 T = TypeVar("T")
 _RESUME = " Give the same --out to resume the campaign."
 _of_this_thread = threading.local()
-
-
-@functools.cache
-def _own_code() -> str:
-    """Every commit has the same version number."""
-    root = Path(__file__).parents[1]
-    return digest_of(path for suffix in ("py", "toml", "json") for path in root.rglob(f"*.{suffix}"))
 
 
 def _versions() -> dict[str, str]:
@@ -38,7 +29,7 @@ def _versions() -> dict[str, str]:
         torch = importlib.metadata.version("torch").partition("+")[0]  # without the build's suffix, such as +cpu
     except importlib.metadata.PackageNotFoundError:
         torch = "none"
-    return {"torch": torch, "regional-harness": f"with the digest {_own_code()}"}
+    return {"torch": torch, "regional-harness": f"with the digest {digest_of_the_harness()}"}
 
 
 def _require(wanted: dict[str, str], found: dict[str, str], worker: str) -> None:
@@ -108,7 +99,7 @@ class ClusterPool:
         with self._needing_the_scheduler():
             return max(1, sum(self._client.nthreads().values()))
 
-    def submit(self, jobs: list[Job], known: list[KnownFinding]) -> "Future[Outcomes]":
+    def submit(self, jobs: list[Job], known: Known) -> "Future[Outcomes]":
         with self._needing_the_scheduler():
             return self._executor.submit(_run_remotely, self._order, run_batch, jobs, known)
 

@@ -10,25 +10,29 @@ from harness.core.findings import DEATHS, Finding, Verdict
 from harness.core.names import Depth
 from harness.core.settings import Job
 from harness.generate.mutating import Mutant
+from harness.known.bug import torchs_bugs
+from harness.known.lists import Known
 from harness.program.model import Program
 from harness.sandbox.sandbox import OutOfTime, Sandbox
+from harness.triage.advice import advise
 from harness.triage.blame import at_depth, blame
+from harness.triage.explaining import Example, trace_the_cause
 from harness.triage.groups import essentials_of, symptom_of
-from harness.triage.judge import Examine, name_known, needed_for, with_torch_pass
-from harness.triage.known import KnownFinding, antidotes_of
+from harness.triage.lab import Lab
+from harness.triage.naming import name_known, needed_for, with_torch_pass
 from harness.triage.shrink import Shrinker, narrowed_to
+from harness.triage.statements import StatementShrinker, only_computes
 
 # Shrinking a hang waits for many hangs, so it waits less for each. The result is confirmed at the full limit.
 _HANG_SECONDS = 2
 
 
 class Investigation:
-    def __init__(self, group: Group, program: Program, job: Job, sandbox: Sandbox, known: list[KnownFinding]) -> None:
+    def __init__(self, group: Group, program: Program, job: Job, sandbox: Sandbox, known: Known) -> None:
         self.group, self.program, self.sandbox, self.known = group, program, sandbox, known
         self.job = replace(needed_for(group.verdict, job), antidotes=tuple(group.finding.antidotes))
-        self._ran_with_antidotes = bool(job.antidotes)
+        self._lab = Lab.of(sandbox)
         self._clean = False
-        self._examine: Examine = sandbox.examine
 
     def run(self) -> None:
         """Fills in the group. What is done when time runs out is kept."""
@@ -40,9 +44,33 @@ class Investigation:
                 return
             self._blame()
             if self._will_shrink:
-                self._shrink()
-            if not (self._ran_with_antidotes or self.group.finding.known or self.group.finding.kind in DEATHS):
-                self._try_the_antidotes()
+                self._shrink_behind_known_findings()
+            else:
+                self._drop_antidotes(self.program)
+            job, lab = replace(self.job, source=self.group.source), Lab.of(self.sandbox)
+            advise(self.group.verdict, job, lab.quickly)
+            trace_the_cause(
+                Example(at_depth(job, self.group.finding.depth), self.group.finding, self.group.verdict), lab
+            )
+
+    def _shrink_behind_known_findings(self) -> None:
+        """Every antidote is tried on the result. If one cures it, the whole program may still have another bug."""
+        while True:
+            self._shrink()
+            shrunk = replace(self.job, source=self.group.source)
+            if not self.group.shrunk or self.group.finding.kind in DEATHS:
+                return
+            name_known(self.group.verdict, shrunk, Lab.of(self.sandbox).quickly, self.known)
+            if not (bug := torchs_bugs().get(self.group.finding.known or "")):
+                return
+            as_known, job = replace(self.group), self.job
+            self.group.finding = replace(self.group.finding, known=None)
+            self.job = replace(job, antidotes=(*job.antidotes, bug.antidote))
+            self.group.shrunk = False
+            if not (bug.antidote and self._holds_afresh(self.program)):
+                self.job = job
+                vars(self.group).update(vars(as_known), symptom=symptom_of(as_known.finding), essentials=[])
+                return
 
     def _repeats(self) -> bool:
         return self._holds_without_inductor() or self._holds_with_quick_builds() or self._holds_afresh(self.program)
@@ -61,19 +89,20 @@ class Investigation:
         """Then shrinking uses those. Its result is confirmed with Inductor's own build."""
         if self.job.flags.depth != Depth.INDUCTOR or not self._will_shrink or self.group.finding.kind in DEATHS:
             return False
-        self._examine = self.sandbox.examine_quickly
+        self._lab = Lab.of(self.sandbox).quickly
         wrong = self.group.finding.value
-        narrowed = narrowed_to(self.program, wrong.name) if wrong else self.program
+        narrowed = narrowed_to(self.program, wrong.name) if wrong and self.program.steps() else self.program
         for program in {each.source: each for each in (narrowed, self.program)}.values():
             if self._holds_afresh(program):
                 self.program = program
                 return True
-        self._examine = self.sandbox.examine
+        self._lab = Lab.of(self.sandbox)
         return False
 
     @property
     def _will_shrink(self) -> bool:
-        return not (self.group.finding.known or isinstance(self.program, Mutant))
+        is_text = isinstance(self.program, Mutant)
+        return not self.group.is_understood and (not is_text or only_computes(self.program.source))
 
     def _blame(self) -> None:
         job = replace(self.job, source=self.group.source)
@@ -82,16 +111,21 @@ class Investigation:
     def _shrink(self) -> None:
         group, limits, before = self.group, self.sandbox.limits, replace(self.group)
         self.job = at_depth(self.job, group.finding.depth)
-        shrinker = Shrinker(self.program, functools.partial(self._holds, ignoring_others=True))
+        still_fails = functools.partial(self._holds, ignoring_others=True)
+        shrinker = Shrinker(self.program, still_fails)
         try:
             if group.finding.kind == "hang":
                 self.sandbox.limits = replace(limits, seconds=min(limits.seconds, _HANG_SECONDS))
-            shrinker.shrink()
-            shrinker.disconnect_until(lambda: self._clean)
+            if isinstance(self.program, Mutant):
+                by_statement = StatementShrinker(self.program.source, lambda text: still_fails(Mutant.of(text)))
+                shrinker.best = Mutant.of(by_statement.shrink())
+            else:
+                shrinker.shrink()
+                shrinker.disconnect_until(lambda: self._clean)
         finally:
-            self.sandbox.limits, self._examine = limits, self.sandbox.examine
+            self.sandbox.limits, self._lab = limits, Lab.of(self.sandbox)
             group.finding.stage = before.finding.stage
-            group.essentials = essentials_of(shrinker.best, group.finding)
+            group.essentials = essentials_of(shrinker.best, group.finding, group.verdict)
         if self._holds_afresh(shrinker.best):
             self._drop_antidotes(shrinker.best)
             group.shrunk = True
@@ -112,27 +146,6 @@ class Investigation:
                     self.job, start = job, start + size
             size = min(size // 2, len(self.job.antidotes))
 
-    def _try_the_antidotes(self) -> None:
-        """It stays new, since an antidote may hide another bug. But whoever traces it should look there first."""
-        job, version = replace(self.job, source=self.group.source), self.group.verdict.torch_version
-
-        def cures(entries: list[KnownFinding]) -> bool:
-            antidotes = tuple(dict.fromkeys([*job.antidotes, *antidotes_of(entries, version)]))
-            try:
-                return not self.sandbox.examine_quickly(replace(job, antidotes=antidotes)).findings
-            except UsageError:
-                return False
-
-        suspects = [each for each in self.known if each.antidote_for(version)]
-        if not (suspects and cures(suspects)):
-            return
-        while len(suspects) > 1:
-            half = len(suspects) // 2
-            suspects = suspects[:half] if cures(suspects[:half]) else suspects[half:]
-        if cures(suspects):
-            note = f"It goes away under the antidote of {suspects[0].name}, so it may be that bug in another form."
-            self.group.notes.append(note)
-
     def _holds_afresh(self, program: Program) -> bool:
         self.sandbox.restart()
         return self._holds(program)
@@ -141,19 +154,19 @@ class Investigation:
         """Whether the program shows the group's finding. If so, it becomes the group's example."""
         job = replace(self.job, source=program.source)
         try:
-            verdict = self._examine(job)
+            verdict = self._lab.examine(job)
             if ignoring_others:  # naming each takes control runs
-                verdict.findings = [each for each in verdict.findings if symptom_of(each) == self.group.symptom]
-            name_known(verdict, job, self._examine, self.known)
+                verdict.findings = [each for each in verdict.findings if each.check == self.group.finding.check]
+            name_known(verdict, job, self._lab, self.known, thorough=bool(self.group.finding.known))
         except UsageError:
             return False
-        finding = same_finding(verdict, self.group)
+        finding = same_finding(verdict, self.group, job.antidotes)
         if finding and not self._torch_pass_stays_clean(job, verdict):
             return False
         if finding:
-            finding.stage = self.group.finding.stage
+            finding.stage, finding.on_base = self.group.finding.stage, self.group.finding.on_base
             self.group.finding, self.group.verdict = finding, verdict
-            self.group.source, self.group.ops = job.source, len(program.steps())
+            self.group.source, self.group.ops = job.source, len(program.steps()) or Example(job, finding, verdict).ops
         return finding is not None
 
     def _torch_pass_stays_clean(self, job: Job, verdict: Verdict) -> bool:
@@ -167,15 +180,15 @@ class Investigation:
         return clean or not was_clean
 
 
-def same_finding(verdict: Verdict, group: Group) -> Finding | None:
+def same_finding(verdict: Verdict, group: Group, antidotes: tuple[str, ...]) -> Finding | None:
     """The same rule broken in the same way, so that shrinking slides into no other bug, known or not."""
     wanted = group.finding
     return next(
         (
             each
             for each in verdict.findings
-            if (symptom_of(each), each.known) == (group.symptom, wanted.known)
-            and (each.check, each.where) == (wanted.check, wanted.where)
+            if symptom_of(replace(each, on_base=wanted.on_base)) == group.symptom
+            and (each.check, each.where, each.antidotes) == (wanted.check, wanted.where, list(antidotes))
         ),
         None,
     )

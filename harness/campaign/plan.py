@@ -16,7 +16,7 @@ from harness.generate.programs import MAX_OPS, from_seed
 from harness.program.edits import on_two_threads, with_inductors_own_draws
 from harness.program.features import features_of, mark_shapes, pairs_of, placements_of
 from harness.program.model import Program
-from harness.triage.known import KnownFinding, antidotes_of, combinations_to_avoid
+from harness.triage.hunt import Hunt
 
 BATCH = 12  # programs that share a fresh worker, and one call of the C++ compiler
 # A fresh worker's caches are cold, so a campaign that has run for a while takes longer batches.
@@ -39,20 +39,6 @@ class Planned:
     index: int
     program: Program
     job: Job
-
-
-@dataclass(frozen=True)
-class Hunt:
-    """Looking behind the known findings: with their antidotes on, only those that have none are avoided."""
-
-    antidotes: tuple[str, ...]
-    avoid: list[list[str]]
-
-    @staticmethod
-    def behind(known: list[KnownFinding], torch_version: str) -> "Hunt":
-        uncured = [each for each in known if not each.antidote_for(torch_version)]
-        hiding = [each for each in known if each.hides_others]
-        return Hunt(antidotes_of(hiding, torch_version), combinations_to_avoid(uncured, torch_version))
 
 
 def batches(
@@ -82,7 +68,7 @@ def batches(
         if depth == Depth.INDUCTOR and index % 4 == 1 and features is None:
             needed += ["hard_numbers", *_PRECISIONS[index // 4 % len(_PRECISIONS)]]
             most_ops = min(max_ops, 4)  # those kernels are costly enough by themselves
-        cured = hunt if hunt and not _on_unmodified_torch(index) else Hunt((), avoid)
+        cured = hunt if hunt and not _on_unmodified_torch(index) else Hunt(avoid=avoid)
         seeds = [f"{seed}/{index}/{number}" for number in range(CANDIDATES)]
         candidates = [from_seed(each, flags, cured.avoid, needed, most_ops, features) for each in seeds]
         rated = [(_traits(each), each) for each in candidates]

@@ -2,66 +2,76 @@
 
 import contextlib
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from harness.core.errors import UsageError
 from harness.core.findings import Verdict
 from harness.core.names import Depth
 from harness.core.settings import Job
+from harness.known.lists import Known
 from harness.sandbox.sandbox import Limits, Sandbox
 from harness.triage.groups import symptom_of
-from harness.triage.judge import name_known, needed_for, with_needed_antidotes
-from harness.triage.known import KnownFinding, matching, needs_confirming
+from harness.triage.lab import Lab
+from harness.triage.naming import name_known, needed_for
 
 T = TypeVar("T")
 Outcome = Verdict | UsageError
 Outcomes = list[Outcome]
 
 
-def run_batch(sandbox: Sandbox, jobs: list[Job], known: Sequence[KnownFinding] = ()) -> Outcomes:
+def run_batch(sandbox: Sandbox, jobs: list[Job], known: Known) -> Outcomes:
     """In a fresh worker, so that what a batch finds does not depend on where it ran."""
     sandbox.restart()
     together = jobs[0].flags.depth == Depth.INDUCTOR
     outcomes = sandbox.examine_many(jobs, together=together, stop_early=True)
+    lab = Lab.of(sandbox).quickly
+    outcomes = [_named(outcome, job, lab, known, thorough=False) for job, outcome in zip(jobs, outcomes)]
     if together:
         outcomes = list(_confirmed(jobs, outcomes, sandbox, known))
-    return [_named(outcome, job, sandbox, list(known)) for job, outcome in zip(jobs, outcomes)]
+    return [_looked_into(outcome, job, lab, known) for job, outcome in zip(jobs, outcomes)]
 
 
-def _confirmed(
-    jobs: list[Job], outcomes: Outcomes, sandbox: Sandbox, known: Sequence[KnownFinding]
-) -> Iterator[Outcome]:
-    """On torch's own path. That is slow, so a symptom that has been confirmed in this batch is believed."""
+def _named(outcome: Outcome, job: Job, lab: Lab, known: Known, thorough: bool) -> Outcome:
+    return name_known(outcome, job, lab, known, thorough) if isinstance(outcome, Verdict) else outcome
+
+
+def _confirmed(jobs: list[Job], outcomes: Outcomes, sandbox: Sandbox, known: Known) -> Iterator[Outcome]:
+    """On torch's own path. That is slow, so a symptom that has been confirmed in this batch is believed.
+
+    A known finding is only counted, and its first example is confirmed when its group is made.
+    """
     believed: set[str] = set()
     for job, outcome in zip(jobs, outcomes):
-        is_doubtful = isinstance(outcome, Verdict) and needs_confirming(outcome, known, job.antidotes)
-        if is_doubtful and _symptoms(outcome) - believed:
+        if _new_symptoms(outcome) - believed:
             sandbox.restart()
-            (outcome,) = sandbox.examine_many([job])
-            believed |= _symptoms(outcome)
+            outcome = _named(sandbox.examine_many([job])[0], job, Lab.of(sandbox).quickly, known, thorough=False)
+            believed |= _new_symptoms(outcome)
         yield outcome
 
 
-def _symptoms(outcome: Outcome) -> set[str]:
-    return set(map(symptom_of, outcome.findings)) if isinstance(outcome, Verdict) else set()
+def _new_symptoms(outcome: Outcome) -> set[str]:
+    findings = outcome.findings if isinstance(outcome, Verdict) else []
+    return {symptom_of(each) for each in findings if not (each.known or each.may_be_known)}
 
 
-def _named(outcome: Outcome, job: Job, sandbox: Sandbox, known: list[KnownFinding]) -> Outcome:
-    if isinstance(outcome, UsageError):
+def _looked_into(outcome: Outcome, job: Job, lab: Lab, known: Known) -> Outcome:
+    """Every antidote is tried on what still looks new.
+
+    One that the case does not need changes torch for no reason, so what shows only with it on is no bug of torch's.
+    """
+    if isinstance(outcome, UsageError) or not _new_symptoms(outcome):
         return outcome
-    examine = sandbox.examine_quickly
-    looks_known = all(any(matching(each, outcome, known)) for each in outcome.findings)
-    if looks_known or not job.antidotes:
-        name_known(outcome, job, examine, known)
-    if not job.antidotes or all(each.known for each in outcome.findings):
-        return outcome
+    if not job.antidotes:
+        return name_known(outcome, job, lab, known)
+    plain = replace(needed_for(outcome, job), antidotes=())
     try:
-        control = with_needed_antidotes(needed_for(outcome, job), examine, known)
+        control = name_known(lab.examine(plain), plain, lab, known)
     except UsageError:
-        return name_known(outcome, job, examine, known)
-    control.spoilt_by_antidotes = all(each.known for each in control.findings)
+        return outcome
+    control.spoilt_by_antidotes = not _new_symptoms(control)
     return control
 
 
@@ -74,7 +84,7 @@ class LocalPool:
         self._triage_waits = False
         self._threads = ThreadPoolExecutor(workers)
 
-    def submit(self, jobs: list[Job], known: Sequence[KnownFinding] = ()) -> "Future[Outcomes]":
+    def submit(self, jobs: list[Job], known: Known) -> "Future[Outcomes]":
         def run() -> Outcomes:
             with self._lent(lambda: not self._triage_waits) as sandbox:
                 return run_batch(sandbox, jobs, known)

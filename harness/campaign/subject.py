@@ -1,6 +1,5 @@
 """What a campaign tests, as digests. Its programs say nothing about a pass or a torch that has changed since."""
 
-import hashlib
 import inspect
 import sys
 from collections.abc import Iterator
@@ -9,15 +8,12 @@ from pathlib import Path
 from harness.core.errors import UsageError
 from harness.core.settings import Flags
 from harness.core.sources import digest_of, imported_files
+from harness.known.probing import digest_of_torch
 
 
 def digests_of(flags: Flags) -> Iterator[dict[str, str] | UsageError]:
     """In a fresh worker."""
-    import torch
-
-    root = Path(torch.__file__).parent
-    libraries = sorted((path.name, path.stat().st_size) for path in root.glob("lib/*.so"))
-    digests = {"torch": digest_of(root.rglob("*.py")) + hashlib.sha256(repr(libraries).encode()).hexdigest()[:8]}
+    digests = {"torch": digest_of_torch()}
     try:
         for flag, name in {
             "--pass": flags.compiler,

@@ -58,7 +58,7 @@ def _nothing_to_compile(observed: Observation) -> Iterator[Finding]:
     """No mark reached any graph. Where one did, the pass is told which op it left out."""
     if not observed.target.reads_marks or any(graph.regions for graph in observed.graphs):
         return
-    if any(op.request and op.kind == "tensor" for graph in observed.graphs for op in graph.ops):
+    if any(COMPILE_KEY in op.marks and op.kind == "tensor" for graph in observed.graphs for op in graph.ops):
         return
     for op in observed.eager_log.ops:
         if op.live and COMPILE_KEY in (op.marks or ()) and not is_untraceable(observed, op):

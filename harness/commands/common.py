@@ -2,18 +2,15 @@
 
 import argparse
 import json
-import re
-from pathlib import Path
+import os
 from typing import Any
 
 from harness.core.errors import UsageError
-from harness.core.findings import Finding, Verdict
-from harness.core.output import OutFolder
-from harness.core.settings import Job
 from harness.core.text import plural
-from harness.repro.folder import write_repro
+from harness.known import lists
+from harness.known.lists import Known
+from harness.report.junit import TestCase, write_junit
 from harness.sandbox.sandbox import Limits
-from harness.triage import known
 
 
 def limits_of(arguments: argparse.Namespace, usual: Limits | None = None) -> Limits:
@@ -21,8 +18,18 @@ def limits_of(arguments: argparse.Namespace, usual: Limits | None = None) -> Lim
     return Limits(arguments.timeout or usual.seconds, arguments.memory or usual.megabytes)
 
 
-def known_findings(arguments: argparse.Namespace) -> list[known.KnownFinding]:
-    return [] if arguments.no_known else known.everything()
+def known_findings(arguments: argparse.Namespace) -> Known:
+    return Known() if arguments.no_known else lists.everything()
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def junit(arguments: argparse.Namespace, cases: list[TestCase], errors: dict[str, str], **about: str | None) -> None:
+    if arguments.junit:
+        cases = [*cases, *(TestCase(name, "error", message) for name, message in errors.items())]
+        write_junit(arguments.junit, arguments.command, cases, {key: value for key, value in about.items() if value})
 
 
 def show(arguments: argparse.Namespace, text: str, data: dict[str, Any]) -> None:
@@ -36,10 +43,3 @@ def raise_for(errors: dict[str, str]) -> None:
         more = len(errors) - len(by_cause)
         lines = "\n".join(reversed(by_cause.values()))
         raise UsageError(f"{lines} The same goes for {plural(more, 'more case')}." if more else lines)
-
-
-def write_repros(out: OutFolder, number: int, job: Job, verdict: Verdict, findings: list[Finding]) -> None:
-    path = Path(job.path or "case")
-    for at, finding in enumerate(findings, 1):
-        name = re.sub(r"\W+", "-", f"{path.stem} {number}.{at} {finding.check}")
-        write_repro(out, name, job.source, finding, verdict, path.parent)

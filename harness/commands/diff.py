@@ -13,7 +13,7 @@ import psutil
 
 from harness.campaign import plan
 from harness.cli import flags_of
-from harness.commands.common import known_findings, limits_of, raise_for, show, write_repros
+from harness.commands.common import junit, known_findings, limits_of, raise_for, show
 from harness.core.changes import Compared
 from harness.core.errors import UsageError
 from harness.core.files import require_writable
@@ -25,10 +25,14 @@ from harness.core.stored import read_record, write_record
 from harness.core.text import plural
 from harness.report.as_json import check_json
 from harness.report.changes import changes_in_a_line, changes_json, changes_text
+from harness.report.junit import TestCase, require_free
 from harness.report.page import check_page, diff_page
 from harness.report.progress import Ticker
-from harness.sandbox.sandbox import Sandbox
+from harness.report.terminal import finding_text
+from harness.sandbox.sandbox import Sandbox, interpreter_in
 from harness.triage.judge import judge
+from harness.triage.lab import Lab
+from harness.triage.writing import write_repros
 
 RECORD, RECORD_FORMAT = "verdicts.json", 1
 _BYTES_OF_A_PROGRAM = 200_000  # its verdicts on both sides, with their graphs
@@ -42,6 +46,7 @@ class Record:
     jobs: dict[str, Job] = field(default_factory=dict)
     verdicts: dict[str, Verdict] = field(default_factory=dict)
     errors: dict[str, str] = field(default_factory=dict)
+    commit: str = ""
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -52,6 +57,7 @@ def run(arguments: argparse.Namespace) -> int:
             raise UsageError(f"{arguments.save / RECORD} exists. Delete that baseline, or choose another --save.")
     out = OutFolder(arguments.out) if arguments.out else None
     _refuse_too_many(arguments)
+    require_free(arguments.junit)
     flags, records = flags_of(arguments), []
     jobs = {name: Job.from_file(name, flags) for name in cases} | dict(_generated(arguments, flags))
     if arguments.against:
@@ -78,14 +84,10 @@ def _interpreters_and_cases(arguments: argparse.Namespace) -> tuple[list[str | N
         cases = [os.path.relpath(each) for each in words]  # so that another checkout, or `./`, gives the same names
         if not words or words[0].endswith(".py"):
             return [None], cases
-        return [_interpreter(words[0])], cases[1:]
+        return [interpreter_in(words[0])], cases[1:]
     if len(words) < 2 or words[0].endswith(".py") or words[1].endswith(".py"):
         raise UsageError("diff takes two environments, OLD and NEW, or else --save DIR or --against DIR.")
-    return [_interpreter(words[0]), _interpreter(words[1])], words[2:]
-
-
-def _interpreter(name: str) -> str:
-    return str(Path(name, "bin", "python")) if Path(name).is_dir() else name
+    return [interpreter_in(words[0]), interpreter_in(words[1])], words[2:]
 
 
 def _refuse_too_many(arguments: argparse.Namespace) -> None:
@@ -126,13 +128,13 @@ def _records_of(pythons: list[str | None], jobs: dict[str, Job], arguments: argp
     known = known_findings(arguments)
 
     def record_of(sandbox: Sandbox) -> Record:
-        record = Record(sandbox.torch_version, jobs)
+        record = Record(sandbox.torch_version, jobs, commit=sandbox.build.commit)
         ticker = Ticker(f"torch {sandbox.torch_version}")
         for name, job in jobs.items():
             ticker(name, 1)
             sandbox.restart()
             try:
-                record.verdicts[name] = judge(job, sandbox.examine, known)
+                record.verdicts[name] = judge(job, Lab.of(sandbox), known)
             except UsageError as error:
                 if job.path:  # a generated program that one torch cannot run is passed over
                     record.errors[name] = f"{name}: {error}"
@@ -155,6 +157,9 @@ def _save(arguments: argparse.Namespace, out: OutFolder | None, record: Record) 
     if out:
         cases = [(name, record.jobs[name].source, verdict) for name, verdict in record.verdicts.items()]
         out.write("report.html", check_page(cases, errors=record.errors))
+    junit(
+        arguments, list(map(TestCase, record.verdicts)), record.errors, torch=record.torch_version, commit=record.commit
+    )
     count = plural(len(record.verdicts), "verdict")
     text = f"Saved {count} of torch {record.torch_version} in {arguments.save}."
     show(arguments, text, check_json(list(record.verdicts.items()), record.errors))
@@ -170,14 +175,29 @@ def _compare(
     errors: dict[str, str],
 ) -> int:
     cases = [Compared(name, new.jobs[name], old.verdicts[name], new.verdicts[name]) for name in names]
-    for number, case in enumerate(cases, 1):
-        if out:
-            write_repros(out, number, case.job, case.new, case.broke)
+    if out and any(case.broke for case in cases):
+        _write_what_broke(arguments, out, cases)
+    for case in cases:
         if old.jobs[case.name].source != case.job.source:
             warnings.warn(f"{case.name} has been edited since its verdict was recorded.", stacklevel=1)
-    data = changes_json((old.torch_version, new.torch_version), cases, errors)
+    data = changes_json((old.torch_version, new.torch_version), (old.commit, new.commit), cases, errors)
+    tests = [
+        TestCase(each.name, "failure" * bool(each.broke), "\n".join(map(finding_text, each.broke))) for each in cases
+    ]
+    junit(
+        arguments, tests, errors, torch=new.torch_version, commit=new.commit, base=f"{old.torch_version} ({old.commit})"
+    )
     text = changes_text(data)
     if out:
         text += f"\nReport: {out.write('report.html', diff_page(changes_in_a_line(data), cases, errors))}"
     show(arguments, text, data)
     return int(bool(data["broke"]))
+
+
+def _write_what_broke(arguments: argparse.Namespace, out: OutFolder, cases: list[Compared]) -> None:
+    pythons, _ = _interpreters_and_cases(arguments)
+    with Sandbox(limits_of(arguments), arguments.device, pythons[-1], arguments.verbose) as sandbox:
+        for number, case in enumerate(cases, 1):
+            sandbox.restart()
+            prefix = f"{Path(case.job.path or 'case').stem} {number}"
+            write_repros(out, prefix, case.broke, case.new, case.job, Lab.of(sandbox), known_findings(arguments))

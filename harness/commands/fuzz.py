@@ -17,21 +17,25 @@ from harness.campaign.cluster import ClusterPool
 from harness.campaign.pool import LocalPool
 from harness.campaign.store import Store
 from harness.cli import INTERRUPTED, flags_of
-from harness.commands.common import known_findings, limits_of, show
-from harness.core.campaigns import Progress
+from harness.commands.common import cores, junit, known_findings, limits_of, show
+from harness.core.campaigns import Group, Progress
 from harness.core.errors import UsageError
-from harness.core.settings import Flags, resolve
+from harness.core.settings import resolve
 from harness.generate.programs import MAX_OPS
 from harness.report.as_json import campaign_json
+from harness.report.junit import TestCase, require_free
 from harness.report.page import campaign_page
-from harness.report.terminal import campaign_text
-from harness.sandbox.sandbox import Died, Limits, Sandbox
+from harness.report.terminal import campaign_text, finding_text
+from harness.sandbox.sandbox import Limits
+from harness.triage.base import base_named
+from harness.triage.lab import Lab
 
 
 def run(arguments: argparse.Namespace) -> int:
     started = time.monotonic()
     flags, known, limits = flags_of(arguments), known_findings(arguments), limits_of(arguments, Limits())
     resolve({}, flags)
+    require_free(arguments.junit)
     budget = Budget(
         arguments.seconds or (None if arguments.programs else 60), arguments.programs, arguments.max_findings
     )
@@ -44,17 +48,19 @@ def run(arguments: argparse.Namespace) -> int:
         if arguments.scheduler:
             pool = ClusterPool(arguments.scheduler, limits, flags.device)
         else:
-            pool = LocalPool(arguments.workers or _cores(), limits, flags.device, arguments.verbose)
+            pool = LocalPool(arguments.workers or cores(), limits, flags.device, arguments.verbose)
         stack.callback(pool.close)
         seed = arguments.seed
         if seed is None:
             seed = saved.seed if saved else random.randrange(10**6)
         version, max_ops = pool.sandboxes[0].torch_version, arguments.max_ops or MAX_OPS
         asked = Progress(seed, flags, version, not arguments.no_known, max_ops, uses_antidotes=True)
-        asked.digests = _digests(pool.sandboxes[0], flags)
+        asked.digests = Lab.of(pool.sandboxes[0]).ask("harness.campaign.subject:digests_of", flags)
+        base = stack.enter_context(base_named(arguments.base, pool.sandboxes[0], flags.device, known))
+        asked.commit, asked.base = pool.sandboxes[0].build.commit, str(base or "")
         asked.corpus = [] if saved else corpus.read(arguments.corpus)
         progress = _resumed(saved, asked, folder)
-        campaign = Campaign(pool, store, progress, groups, known)
+        campaign = Campaign(pool, store, progress, groups, known, base)
         # With disable=None the display is quiet unless standard error is a terminal.
         with tqdm(total=budget.programs, initial=progress.programs, unit=" programs", disable=None, leave=False) as bar:
 
@@ -72,25 +78,29 @@ def run(arguments: argparse.Namespace) -> int:
             corpus.add(arguments.corpus[0], campaign.unknown)
         page = store.out.write("report.html", campaign_page(progress, groups))
         text = f"{campaign_text(progress, groups)}\nReport: {page}"
+        cases = _test_cases(progress, groups)
+        junit(arguments, cases, {}, torch=version, commit=asked.commit, base=asked.base)
         show(arguments, text, campaign_json(progress, groups, str(store.folder)))
     elif not stopped:
         cause = f" The last was discarded: {progress.last_discard}" if progress.discarded else " Give it more time."
         raise UsageError(f"No program was checked.{cause}")
     if isinstance(stopped, UsageError):
         raise stopped
+    if progress.discarded > max(2, progress.programs // 4) and not campaign.unknown:
+        raise UsageError(
+            f"{progress.discarded} of {progress.programs} programs could not be checked, so this says little."
+        )
     if stopped:
         print(f"Interrupted. Run again with --out {folder} to resume.", file=sys.stderr)
     return 1 if campaign.unknown else INTERRUPTED if stopped else 0
 
 
-def _digests(sandbox: Sandbox, flags: Flags) -> dict[str, str]:
-    try:
-        (digests,) = sandbox.run("harness.campaign.subject:digests_of", flags)
-    except Died as death:
-        raise UsageError(f"The worker {death.how} while it imported what the flags name.") from None
-    if isinstance(digests, UsageError):
-        raise digests
-    return digests
+def _test_cases(progress: Progress, groups: list[Group]) -> list[TestCase]:
+    cases = [TestCase(f"{progress.programs} programs of seed {progress.seed}")]
+    for group in groups:
+        text = f"{finding_text(group.finding)}\n\n{group.source}"
+        cases.append(TestCase(group.name, "failure" if group.fails_the_run else "skipped", text))
+    return cases
 
 
 def _resumed(saved: Progress | None, asked: Progress, folder: Path) -> Progress:
@@ -100,6 +110,7 @@ def _resumed(saved: Progress | None, asked: Progress, folder: Path) -> Progress:
         "torch_version": "torch",
         "uses_known": "known findings on",
         "max_ops": "--max-ops",
+        "base": "--base",
     }
     if saved is None:
         return asked
@@ -107,7 +118,8 @@ def _resumed(saved: Progress | None, asked: Progress, folder: Path) -> Progress:
         before, now = (getattr(each, key) for each in (saved, asked))
         if before != now:
             if key == "flags":
-                before, now = (" ".join(each.arguments()) or "none" for each in (before, now))
+                before, now = (" ".join(each.arguments()) for each in (before, now))
+            before, now = (str(each) or "none" for each in (before, now))
             raise UsageError(f"{folder} holds a campaign with {name}: {before}, not {now}. Choose another --out.")
     for name, digest in saved.digests.items():
         if digest != asked.digests.get(name):
@@ -116,7 +128,3 @@ def _resumed(saved: Progress | None, asked: Progress, folder: Path) -> Progress:
         warnings.warn(f"{folder} does not say which code it tested, so that may have changed since.", stacklevel=1)
         saved.digests = asked.digests
     return saved
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -12,17 +12,21 @@ from typing import Any
 import tomlkit
 
 from harness.cli import flags_of
+from harness.commands.recording import add_a_bug, bugs_in, pattern_for
 from harness.core.errors import UsageError
 from harness.core.files import write_file
 from harness.core.findings import Finding, Verdict
 from harness.core.names import Depth
 from harness.core.settings import Job
 from harness.core.sources import as_utf_8, imported_files
+from harness.known import lists
 from harness.report.golden import golden_text
 from harness.repro.script import torch_test, without_driver, without_the_way_to_siblings
 from harness.sandbox.sandbox import Limits, Sandbox
-from harness.triage import known
+from harness.triage.blame import at_depth
+from harness.triage.explaining import Example, trace_the_cause
 from harness.triage.judge import judge
+from harness.triage.lab import Lab
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -37,21 +41,36 @@ def run(arguments: argparse.Namespace) -> int:
     case, golden = root / "suites" / "regressions" / f"{name}.py", root / "golden" / "regressions" / f"{name}.txt"
     if not case.parent.is_dir():
         raise UsageError(f"{case.parent} is not a folder. Run this in the project, or give --root.")
-    for taken in (case, golden, *case.parent.glob(f"*/{name}.py"), *golden.parent.glob(f"{name}.*torch-*.txt")):
+    for taken in (
+        case,
+        golden,
+        bugs_in(root) / name,
+        *case.parent.glob(f"*/{name}.py"),
+        *golden.parent.glob(f"{name}.*torch-*.txt"),
+    ):
         if taken.exists():
             raise UsageError(f"{taken} exists. Choose another --name.")
     job = _case_in(arguments)
     siblings = _siblings_to_copy(job, case.parent)
     with Sandbox(Limits.for_one_case(), flags.device) as sandbox:
-        verdict = judge(job, sandbox.examine, known.everything(root.resolve()))
+        verdict = judge(job, Lab.of(sandbox), lists.everything(root.resolve()))
+        for finding in verdict.findings if arguments.known else ():
+            trace_the_cause(Example(at_depth(job, finding.depth), finding, verdict), Lab.of(sandbox))
         printed = _as_the_suite_will_see_it(job, siblings, sandbox)
     new = [each for each in verdict.findings if not each.known]
     if arguments.known and not new:
         raise UsageError("The case shows no new finding to register. Is a --pass missing?")
-    listing = _with_the_finding_listed(root, name, new, verdict) if arguments.known else None
     counts = {graph.role: printed.count(graph.role) for graph in printed.graphs}
+    source = f"{job.source}\n\nREGIONS = {json.dumps(counts)}\n"
+    if arguments.known and bugs_in(root).is_dir() and verdict.settings.uses_torch_pass:
+        if siblings:
+            raise UsageError(f"The case of one of torch's bugs needs only torch. This imports {next(iter(siblings))}.")
+        write_file(golden, golden_text(printed))
+        print(f"Wrote {add_a_bug(name, source, new, verdict, root)} and {golden}. Give the cause in its entry.toml.")
+        return 0
+    listing = _with_the_finding_listed(root, name, new, verdict) if arguments.known else None
     _copy(siblings, case.parent)
-    write_file(case, f"{job.source}\n\nREGIONS = {json.dumps(counts)}\n")
+    write_file(case, source)
     write_file(golden, golden_text(printed))
     print(f"Wrote {case} and {golden}. Check the region counts at the end of the case.")
     if siblings:
@@ -109,7 +128,7 @@ def _print_torch_test(arguments: argparse.Namespace) -> int:
         raise UsageError("--style torch prints a test and writes nothing, so it cannot register one with --known.")
     job = _case_in(arguments)
     with Sandbox(Limits.for_one_case(), job.flags.device) as sandbox:
-        verdict = judge(job, sandbox.examine, known.everything(arguments.root.resolve()))
+        verdict = judge(job, Lab.of(sandbox), lists.everything(arguments.root.resolve()))
     if not verdict.findings:
         raise UsageError("The case shows no finding to make a test of. Is a --pass missing?")
     finding = min(verdict.findings, key=lambda each: bool(each.known))
@@ -118,7 +137,6 @@ def _print_torch_test(arguments: argparse.Namespace) -> int:
 
 
 def _with_the_finding_listed(root: Path, name: str, findings: list[Finding], verdict: Verdict) -> tuple[Path, str]:
-    """Torch's bugs go in our own list, if this is our checkout, and all others in the project's pyproject.toml."""
     entry = {
         "name": name,
         "symptom": findings[0].message,
@@ -126,11 +144,9 @@ def _with_the_finding_listed(root: Path, name: str, findings: list[Finding], ver
         "versions": [".".join(verdict.torch_version.split(".")[:2])],
         "match": [_matcher(finding, verdict) for finding in findings],
     }
-    ours = root / "harness" / "triage" / known.BUILTIN.name
-    in_ours = ours.exists() and verdict.settings.uses_torch_pass
-    path, keys = (ours, []) if in_ours else (root / "pyproject.toml", ["tool", "regional-harness"])
+    path = root / "pyproject.toml"
     document = tomlkit.parse(path.read_bytes().decode("utf-8-sig") if path.exists() else "")
-    _append(document, [*keys, "known"], entry)
+    _append(document, ["tool", "regional-harness", "known"], entry)
     return path, tomlkit.dumps(document)
 
 
@@ -152,7 +168,7 @@ def _matcher(finding: Finding, verdict: Verdict) -> dict[str, object]:
     """As narrow as can be: every trait of the case, and the error's text with its numbers left open."""
     matcher: dict[str, object] = {"checks": [finding.check], "kinds": [finding.kind], "depth": str(finding.depth)}
     if finding.check == "runs":
-        matcher["text"] = re.sub(r"\d+", r"\\d+", re.escape(finding.seen[:120]))
+        matcher["text"] = pattern_for(finding.seen)
     if finding.where:
         matcher["where"] = re.escape(finding.where)
     return {**matcher, "traits": [*map(str, finding.traits), *verdict.traits]}

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from harness.core.findings import Coverage, Finding, Verdict, coverage_of
+from harness.core.names import Depth
 from harness.core.settings import Flags
 
 MAX_OPS = 40  # a generated program starts no statement after this many
@@ -31,6 +32,9 @@ class Progress:
     entries: dict[str, int] = field(default_factory=dict)  # programs checked through each entry point
     digests: dict[str, str] = field(default_factory=dict)  # of the code under test: torch, and what the flags name
     undecided: int = 0  # programs with no finding, none of whose values or gradients could be judged
+    commit: str = ""  # torch's
+    base: str = ""  # the version and commit of what --base names
+    notes: list[str] = field(default_factory=list)
 
 
 @dataclass(eq=False)
@@ -52,6 +56,25 @@ class Group:
     notes: list[str] = field(default_factory=list)
     triage_seconds: float = 0.0  # to repeat, blame and shrink it
 
+    @property
+    def fails_the_run(self) -> bool:
+        return not (self.finding.known if self.finding.on_base is None else self.finding.on_base)
+
+    @property
+    def is_understood(self) -> bool:
+        """Otherwise its features say nothing about its cause, and it might swallow another bug."""
+        return self.shrunk or bool(self.finding.known) or self.finding.may_be_known
+
+    @property
+    def suspect(self) -> str | None:
+        """Where that is what the group goes by."""
+        is_new = self.shrunk and not (self.finding.known or self.finding.may_be_known)
+        return (
+            self.finding.suspect
+            if is_new and self.finding.depth == Depth.INDUCTOR and not self.finding.raised
+            else None
+        )
+
     def explains(self, symptom: str, present: set[str]) -> bool:
-        # One that did not repeat must not swallow one that does.
-        return self.symptom == symptom and self.repeats is not False and present.issuperset(self.essentials)
+        goes_by_features = self.is_understood and not self.suspect
+        return goes_by_features and self.symptom == symptom and present.issuperset(self.essentials)

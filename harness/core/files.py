@@ -1,11 +1,25 @@
-"""Writing files so that a kill or a full disk leaves the old one whole."""
+"""Reading tables, and writing files so that a kill or a full disk leaves the old one whole."""
 
 import os
 import shutil
+import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from harness.core.errors import UsageError
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, UnicodeError, tomllib.TOMLDecodeError) as error:
+        raise UsageError(f"Cannot read {path}: {error}.") from None
 
 
 def write_file(path: Path, text: str) -> None:

@@ -4,12 +4,62 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from harness.core.graphs import Graph, UntracedOp
-from harness.core.names import Depth, Stage, Way
+from harness.core.names import Depth, Stage, Way, Word
 from harness.core.recipe import Probe, Recipe
 from harness.core.settings import Settings
 
 # Kinds of the rule `runs` in which the process does not live to tell.
 DEATHS = ("crash", "hang", "memory")
+NUMBERS_DIFFER = ("number", "not finite", "bias", "sign of zero", "random state")  # kinds
+_ABOUT_WHAT_IS_COMPUTED = ("runs", "values", "gradients", "effects", "random", "repeat", "collectives")
+
+
+class Doubt(Word):
+    """Why a finding only resembles one of torch's bugs."""
+
+    NOT_CURED = "that bug's antidote does not cure it"
+    ELSEWHERE = "it does not arise as in that bug's case"
+    BY_CHANCE = "that bug's antidote cures it, but its case fails in another way"
+    OTHER_PASS = "torch's own pass does not show it on this case"
+    FIXED = "that bug is listed as fixed in this version, so this is a regression"
+    STALE = "that bug's antidote does not work on this torch"
+    EDITED = "that bug's antidote cures it, but by going round source that has been edited"
+
+
+@dataclass(frozen=True)
+class Advice:
+    """What the list of torch's bugs says of one."""
+
+    cause: str
+    report: str = ""
+    fixed_in: str = ""
+    ways_round: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class GraphBreak:
+    reason: str
+    line: str  # the user's
+    hints: list[str]  # Dynamo's
+
+
+@dataclass(frozen=True)
+class Narrowing:
+    """A marking under which a case holds."""
+
+    holds: bool
+    unmarked: list[str] = field(default_factory=list)  # modules, and lines
+    share: float = 1.0  # of the marked ops, that is still compiled
+    why_not: str = ""
+
+    def __str__(self) -> str:
+        if not self.unmarked:
+            return (
+                "It holds as it is marked." if self.holds else f"No marking helps: {self.why_not or 'it is undecided'}."
+            )
+        rest = "it holds" if self.holds else f"the pass and Inductor do no harm, but {self.why_not}"
+        names = ", ".join(self.unmarked)
+        return f"Leave {names} unmarked. Then {self.share:.0%} of the marked ops are compiled, and {rest}."
 
 
 @dataclass(frozen=True)
@@ -61,6 +111,29 @@ class Finding:
     antidotes: list[str] = field(default_factory=list)  # those that must be on for it to show, each as MODULE:NAME
     culprit: str | None = None  # under a pipeline: the first pass after which it shows
     place: PlaceInPipeline | None = None
+    resembles: str | None = None  # one of torch's bugs, which it has not been shown to be
+    doubt: Doubt | None = None
+    advice: Advice | None = None  # about the bug that it is, or resembles
+    on_base: bool | None = None  # whether the torch that --base names has it too
+    recipe: Recipe | None = None  # if it comes from another run than its verdict
+    suspect: str | None = None  # the smallest part of torch whose switching off cures it
+    suspect_at: str = ""  # as FILE:LINE
+    needs_mark: bool | None = None  # false if plain torch.compile shows it too
+    graph_breaks: list[GraphBreak] = field(default_factory=list)  # that may have cost it its marks
+
+    @property
+    def call(self) -> int:
+        return self.value.call if self.value else self.raised.call if self.raised else 0
+
+    @property
+    def may_be_known(self) -> bool:
+        """It is just like the bug that it resembles, and this torch does not let the antidote decide."""
+        return self.doubt in (Doubt.STALE, Doubt.EDITED)
+
+    @property
+    def spoils_results(self) -> bool:
+        """Results are wrong, or there are none. Other findings cost speed or memory."""
+        return self.check in _ABOUT_WHAT_IS_COMPUTED and self.kind != "compiles again"
 
     @property
     def where(self) -> str:
@@ -141,6 +214,7 @@ class Verdict:
     source_lines: dict[str, str] = field(default_factory=dict)  # the text of each op's line
     spoilt_by_antidotes: bool = False  # in a campaign; this is the verdict without those that it does not need
     unjudged_elements: int = 0  # of the first call's results
+    narrowing: Narrowing | None = None  # if it was asked for
 
     @property
     def holds(self) -> bool:

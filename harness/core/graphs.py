@@ -45,6 +45,7 @@ class Op:
     shares_marks_with: str = ""  # another op whose annotations are the very same dict
     sums_gradients: bool = False
     traced_at: str = ""  # the user's line, as torch's stack trace has it; `line` comes from eager
+    site: str = ""  # the same for the ops of one line in one module, in whichever graph
     judged: bool | None = None  # its marks; None in a graph that passes have rewritten since
 
 

@@ -1,5 +1,6 @@
 """What a repro file is assembled from. Functions are named as MODULE:NAME, so that reading this needs no torch."""
 
+import ast
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,6 +10,12 @@ from harness.core.names import Manner
 
 def reference_to(function: Callable[..., Any] | None) -> str:
     return f"{function.__module__}:{function.__name__}" if function else ""
+
+
+def split_call(reference: str) -> tuple[str, list[Any]]:
+    """MODULE:NAME may be followed by literal arguments in brackets."""
+    function, _, arguments = reference.partition("(")
+    return function, ast.literal_eval(f"[{arguments.removesuffix(')')}]")
 
 
 @dataclass(frozen=True)

@@ -140,6 +140,7 @@ class Job:
     path: str | None = None
     ways: tuple[Way, ...] = tuple(Way)
     antidotes: tuple[str, ...] = ()  # each as MODULE:NAME
+    unmarked: tuple[str, ...] = ()  # the sites of ops that lose their marks just before the pass
 
     @staticmethod
     def from_file(path: str | Path, flags: Flags) -> "Job":

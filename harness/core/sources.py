@@ -1,15 +1,25 @@
 """Python files: which others they import, and whether they have changed."""
 
 import ast
+import functools
 import hashlib
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 
 def as_utf_8(source: str) -> str:
     """For a file that is written as UTF-8, whatever it was read as."""
     return re.sub(r"\A((?:[ \t]*(?:#.*)?\n)?[ \t]*#.*?coding[:=][ \t]*)[-\w.]+", r"\1utf-8", source)
+
+
+def constant_in(source: str | bytes, name: str) -> Any:
+    """The literal that a case assigns to this name, read without running it."""
+    for node in ast.parse(source).body:
+        if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == name:
+            return ast.literal_eval(node.value)
+    return None
 
 
 def imported_files(source: str | bytes, folders: list[Path]) -> list[Path]:
@@ -49,3 +59,10 @@ def digest_of(files: Iterable[Path]) -> str:
     """Of their contents alone, so that it is the same wherever they lie."""
     each = sorted(hashlib.sha256(path.read_bytes()).digest() for path in files)
     return hashlib.sha256(b"".join(each)).hexdigest()[:16]
+
+
+@functools.cache
+def digest_of_the_harness() -> str:
+    """Every commit has the same version number."""
+    root = Path(__file__).parents[1]
+    return digest_of(path for suffix in ("py", "toml", "json") for path in root.rglob(f"*.{suffix}"))

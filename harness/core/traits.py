@@ -1,6 +1,6 @@
 """The facts that a known finding can match on. Each is declared here, once."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from harness.core.names import Word
 
@@ -88,3 +88,8 @@ class Trait(Word):
 
 def those_that_hold(facts: Mapping[Trait, object]) -> list[str]:
     return [trait.value for trait, holds in facts.items() if holds]
+
+
+def all_hold(conditions: Iterable[str], traits: set[str]) -> bool:
+    """In a condition, `a|b` is either, and `!a` is not."""
+    return all(traits.isdisjoint(each.lstrip("!").split("|")) == each.startswith("!") for each in conditions)

@@ -21,9 +21,13 @@ _SETTINGS = (
 
 @dataclass(frozen=True, repr=False)
 class Mutant(Program):
-    """It has text and no parts, so it is not shrunk. What it was made from is small already."""
+    """It has text and no parts, so it is shrunk by statement."""
 
     text: str = ""
+
+    @staticmethod
+    def of(text: str) -> "Mutant":
+        return Mutant((), (), (), text=text)
 
     @property
     def source(self) -> str:
@@ -35,7 +39,7 @@ def mutant_of(source: str, seed: str) -> Mutant:
     tree = ast.parse(source)
     for change in chance.sample(_CHANGES, chance.randint(1, 3)):
         change(tree, chance)
-    return Mutant((), (), (), text=ast.unparse(ast.fix_missing_locations(tree)) + "\n")
+    return Mutant.of(ast.unparse(ast.fix_missing_locations(tree)) + "\n")
 
 
 def _bodies(tree: ast.Module) -> list[list[ast.stmt]]:

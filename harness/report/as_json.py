@@ -1,5 +1,6 @@
 """What `--json` prints."""
 
+from dataclasses import asdict
 from typing import Any
 
 from harness.core.campaigns import Group, Progress
@@ -10,8 +11,24 @@ FORMAT = 1
 
 
 def finding_json(finding: Finding) -> dict[str, Any]:
-    keys = ("check", "kind", "stage", "depth", "known", "repro", "message", "expected", "seen", "antidotes")
-    return {key: getattr(finding, key) for key in (*keys, "culprit")}
+    keys: tuple[str, ...] = (
+        "check",
+        "kind",
+        "stage",
+        "depth",
+        "known",
+        "repro",
+        "message",
+        "expected",
+        "seen",
+        "antidotes",
+    )
+    keys += ("culprit", "resembles", "doubt", "on_base", "suspect", "suspect_at", "needs_mark")
+    return {
+        **{key: getattr(finding, key) for key in keys},
+        "advice": finding.advice and asdict(finding.advice),
+        "graph_breaks": list(map(asdict, finding.graph_breaks)),
+    }
 
 
 def check_json(verdicts: list[tuple[str, Verdict]], errors: dict[str, str] | None = None) -> dict[str, Any]:
@@ -41,6 +58,7 @@ def _case_json(name: str, verdict: Verdict) -> dict[str, Any]:
         "undecided": bool(verdict.undecided and not verdict.findings),
         "coverage": verdict.coverage,
         "unjudged_elements": verdict.unjudged_elements,
+        "narrowing": verdict.narrowing and asdict(verdict.narrowing),
     }
 
 
@@ -51,6 +69,9 @@ def campaign_json(progress: Progress, groups: list[Group], folder: str) -> dict[
         "torch": progress.torch_version,
         **{key: getattr(progress, key) for key in totals},
         "undecided": progress.undecided,
+        "commit": progress.commit,
+        "base": progress.base or None,
+        "notes": progress.notes,
         "entries": progress.entries,
         "out": folder,
         "findings": [_group_json(group) for group in groups],

@@ -10,7 +10,9 @@ from harness.report.printout import summary
 CHANGES = ("fixed", "broke", "hidden", "moved")
 
 
-def changes_json(versions: tuple[str, str], cases: list[Compared], errors: dict[str, str]) -> dict[str, Any]:
+def changes_json(
+    versions: tuple[str, str], commits: tuple[str, str], cases: list[Compared], errors: dict[str, str]
+) -> dict[str, Any]:
     changes: dict[str, list[dict[str, Any]]] = {change: [] for change in CHANGES}
     for case in cases:
         about = {"case": case.name} if case.job.path else {"case": case.name, "source": case.job.source}
@@ -22,6 +24,8 @@ def changes_json(versions: tuple[str, str], cases: list[Compared], errors: dict[
         "format": FORMAT,
         "old": versions[0],
         "new": versions[1],
+        "old_commit": commits[0],
+        "new_commit": commits[1],
         "programs": len(cases),
         "regions": sum(case.new.count() for case in cases),
         **changes,
@@ -48,4 +52,5 @@ def changes_text(data: dict[str, Any]) -> str:
 
 def changes_in_a_line(data: dict[str, Any]) -> str:
     counts = ", ".join(f"{len(data[change])} {change}" for change in CHANGES if change != "hidden" or data[change])
-    return f"torch {data['old']} to {data['new']}, {plural(data['programs'], 'program')}: {counts}"
+    old, new = (f"{data[side]} ({data[f'{side}_commit'] or 'commit not recorded'})" for side in ("old", "new"))
+    return f"torch {old} to {new}, {plural(data['programs'], 'program')}: {counts}"

@@ -15,9 +15,33 @@ from harness.core.text import plural
 from harness.report.drawing import MOST_OPS, draw
 from harness.report.modules import Module, module_tree
 from harness.report.printout import summary, titles
-from harness.report.terminal import coverage_text, headline, regions_text
+from harness.report.terminal import by_cause, coverage_text, facts_about, headline, regions_text
 
 _templates = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True)
+_MOST_PLACES = 6
+
+
+@dataclass
+class Card:
+    """Findings with one cause."""
+
+    findings: list[Finding]
+    verdict: Verdict
+
+    @property
+    def facts(self) -> list[tuple[str, str]]:
+        return list(dict.fromkeys(fact for each in self.findings for fact in facts_about(each)))
+
+    @property
+    def places(self) -> list[tuple[str, str, str]]:
+        """The module, line and source text of the ops that the findings name."""
+        ops = [self.verdict.graphs[graph].ops[index] for each in self.findings for graph, index in each.ops]
+        untraced = self.verdict.untraced if any(each.kind == "untraced" for each in self.findings) else []
+        named = [op for op in untraced if any(op.line in each.message for each in self.findings)]
+        places = [(op.module, op.line) for op in ops] + [(op.module, op.line) for op in named]
+        places += [("", each.line) for finding in self.findings for each in finding.graph_breaks]
+        texts = self.verdict.source_lines
+        return [(module, line, texts.get(line, "")) for module, line in dict.fromkeys(places) if line][:_MOST_PLACES]
 
 
 @dataclass
@@ -39,12 +63,16 @@ class Section:
         if self.change:
             return self.change
         if self.findings:
-            return "known" if self.findings[0].known else "new"
+            return "known" if all(each.known for each in self.findings) else "new"
         return "holds" if self.verdict.holds else "not judged"
 
     @property
     def headline(self) -> str:
         return headline(self.verdict).capitalize()
+
+    @property
+    def cards(self) -> list["Card"]:
+        return [Card(each, self.verdict) for each in by_cause(self.findings)]
 
     @property
     def regions(self) -> str:

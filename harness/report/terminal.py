@@ -2,9 +2,11 @@
 
 import shlex
 import textwrap
+from collections.abc import Collection
 
 from harness.core.campaigns import Group, Progress
 from harness.core.findings import Coverage, Finding, Verdict
+from harness.core.names import Depth
 from harness.core.settings import Flags
 from harness.core.text import plural
 from harness.core.versions import notes_on
@@ -14,19 +16,49 @@ from harness.report.regions import regions_of
 _MOST_LISTED = 8
 
 
-def finding_text(finding: Finding) -> str:
+def facts_about(finding: Finding) -> list[tuple[str, str]]:
+    """Each with its label, for the terminal and the page."""
+    needed = [each.partition(":")[2] for each in finding.antidotes if not finding.known]
+    marks = {True: "it needs a mark", False: "plain torch.compile shows it too, with no mark"}
+    facts = [
+        ("culprit", finding.culprit and f"the pass {finding.culprit}"),
+        ("needs", needed and f"the antidotes {', '.join(needed)}"),
+        ("suspect", finding.suspect and f"{finding.suspect}, at {finding.suspect_at}"),
+        ("marks", finding.needs_mark is not None and marks[finding.needs_mark]),
+        ("base", finding.on_base is not None and ("has it too" if finding.on_base else "does not have it")),
+        ("resembles", finding.resembles and f"{finding.resembles}, but {finding.doubt}"),
+    ]
+    for each in finding.graph_breaks:
+        facts += [("break", f"{each.line}: {each.reason}".lstrip(": ")), *(("hint", hint) for hint in each.hints)]
+    if (advice := finding.advice) and (finding.known or finding.may_be_known):
+        facts += [("cause", advice.cause), ("report", advice.report), ("fixed in", advice.fixed_in)]
+        facts += [
+            ("way round", each)
+            for each in advice.ways_round
+            or ["none is known, but to leave the op unmarked" if finding.depth > Depth.TRACE else "none is known"]
+        ]
+    return [(label, str(text)) for label, text in [*facts, ("repro", finding.repro)] if text]
+
+
+def finding_text(finding: Finding, said: Collection[tuple[str, str]] = ()) -> str:
+    """Without the facts that have been `said` of another finding with the same cause."""
     known = f", known as {finding.known}" if finding.known else ""
-    lines = [f"expected: {finding.expected}", f"seen:     {finding.seen}"]
-    if finding.culprit:
-        lines.append(f"culprit:  the pass {finding.culprit}")
+    facts = [("expected", finding.expected), ("seen", finding.seen)]
+    facts += [each for each in facts_about(finding) if each not in said]
+    lines = [f"{label + ':':9} {text}" for label, text in facts]
     if finding.first_region:
-        lines.append(f"first differs at {finding.first_region}")
-    if finding.antidotes and not finding.known:
-        lines.append(f"needs:    the antidotes {', '.join(each.rpartition(':')[2] for each in finding.antidotes)}")
-    if finding.repro:
-        lines.append(f"repro:    {finding.repro}")
+        lines.insert(2, f"first differs at {finding.first_region}")
     stage = f"stage {finding.stage}" if finding.stage else f"depth {finding.depth}"
     return f"{finding.check} ({stage}{known}): {finding.message}\n" + textwrap.indent("\n".join(lines), "    ")
+
+
+def by_cause(findings: list[Finding]) -> list[list[Finding]]:
+    """Those together that have one known cause or one suspect, or that are about marks lost in tracing."""
+    causes: dict[object, list[Finding]] = {}
+    for at, finding in enumerate(findings):
+        is_a_lost_mark = finding.depth == Depth.TRACE and finding.check in ("marks", "placement")
+        causes.setdefault(finding.known or finding.suspect or (is_a_lost_mark and "marks") or at, []).append(finding)
+    return list(causes.values())
 
 
 def coverage_text(coverage: Coverage) -> str:
@@ -48,9 +80,14 @@ def headline(verdict: Verdict) -> str:
 def verdict_text(name: str, verdict: Verdict, explain: bool = False) -> str:
     roles = dict.fromkeys(graph.role for graph in verdict.graphs)
     counts = ", ".join(f"{verdict.count(role)} {role}" for role in roles) or "none"
-    lines = [finding_text(each) for each in verdict.findings]
+    lines = []
+    for first, *others in by_cause(verdict.findings):
+        said = facts_about(first) if first.known else []
+        lines += [finding_text(first), *(finding_text(each, said) for each in others)]
     if explain:
         lines += regions_text(verdict)
+    if verdict.narrowing:
+        lines.append(str(verdict.narrowing))
     lines.append(coverage_text(verdict.coverage))
     lines += [f"note: {note}" for note in verdict.notes]
     first = f"{name}: {headline(verdict)} (regions: {counts})"
@@ -84,7 +121,7 @@ def command_for(path: str, flags: Flags) -> str:
 def campaign_text(progress: Progress, groups: list[Group]) -> str:
     lines = []
     for group in groups:
-        if not group.finding.known:
+        if group.fails_the_run:
             lines += [
                 f"== {group.name}: {plural(group.count or 1, 'hit')}, {plural(group.ops, 'op')}",
                 "",
@@ -93,10 +130,15 @@ def campaign_text(progress: Progress, groups: list[Group]) -> str:
             lines += [finding_text(group.finding), *(f"    note: {note}" for note in group.notes)]
             flags = Flags(progress.flags.compiler, depth=group.verdict.settings.depth, device=progress.flags.device)
             lines += [f"    again:    {command_for(group.finding.repro or '', flags)}", ""]
-    known = [f"{group.name} ({group.count})" for group in groups if group.finding.known]
-    if known:
-        lines.append(textwrap.fill(f"Known findings: {', '.join(known)}", 110, subsequent_indent="  "))
-    lines += [f"Note: {note}" for note in notes_on(progress.torch_version)]
+    passed = [group for group in groups if not group.fails_the_run]
+    for title, is_known in (("Known findings", True), ("Other findings that the base has too", False)):
+        if counts := [f"{each.name} ({each.count})" for each in passed if bool(each.finding.known) == is_known]:
+            lines.append(textwrap.fill(f"{title}: {', '.join(counts)}", 110, subsequent_indent="  "))
+    lines += [f"Note: {note}" for note in (*notes_on(progress.torch_version), *progress.notes)]
+    if progress.base:
+        lines.append(
+            f"Each finding of torch {progress.torch_version} ({progress.commit}) was tried on {progress.base}."
+        )
     if progress.skipped:
         lines.append(f"Triton's interpreter could not run the kernels of {plural(progress.skipped, 'program')}.")
     if progress.undecided:
@@ -111,6 +153,6 @@ def campaign_text(progress: Progress, groups: list[Group]) -> str:
     lines.append(
         f"{plural(progress.programs, 'program')} ({progress.through_inductor:,} through Inductor, "
         f"{progress.discarded:,} discarded), {plural(progress.regions, 'region')}, "
-        f"{plural(len(groups) - len(known), 'new finding')} in {progress.seconds:.0f} s with seed {progress.seed}."
+        f"{plural(len(groups) - len(passed), 'new finding')} in {progress.seconds:.0f} s with seed {progress.seed}."
     )
     return "\n".join(lines)

@@ -18,7 +18,7 @@ from typing import Any
 
 from harness.core.findings import Finding
 from harness.core.names import Depth, Manner
-from harness.core.recipe import Probe, Recipe
+from harness.core.recipe import Probe, Recipe, split_call
 from harness.core.settings import Settings
 from harness.repro.inline import Inliner, parameters_of
 
@@ -118,8 +118,10 @@ class Driver:
         if self.antidotes:
             self._lines.append("# Other bugs, which are known, would hide this one. The `with` below patches them.")
         for number, antidote in enumerate(self.antidotes):
-            ours = antidote.startswith("harness.")
-            self._contexts.append(f"{self.use(antidote) if ours else self._imported(antidote, f'antidote_{number}')}()")
+            function, arguments = split_call(antidote)
+            ours = function.startswith("harness.")
+            name = self.use(function) if ours else self._imported(function, f"antidote_{number}")
+            self._contexts.append(f"{name}({', '.join(map(_literal, arguments))})")
 
     def _apply_settings(self) -> None:
         for name, setting in self.settings.config.items():

@@ -2,6 +2,7 @@
 
 import platform
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 import jinja2
@@ -53,11 +54,30 @@ def issue_markdown(repro: str, finding: Finding, verdict: Verdict) -> str:
         got=_in_torchs_words(finding.seen, finding, verdict),
         marked=_marked(verdict),
         evidence=_EVIDENCE[stage] if finding.stage else "",
+        cause=list(_about_the_cause(finding)),
+        graph_breaks="\n".join(
+            "\n  Hint: ".join([f"{each.line}: {each.reason}", *each.hints]) for each in finding.graph_breaks
+        ),
         repro=repro,
         traceback=finding.raised.traceback if finding.raised else "",
         versions="\n".join(versions),
         fenced=_fenced,
     )
+
+
+def _about_the_cause(finding: Finding) -> Iterator[str]:
+    if finding.suspect:
+        yield f"It goes away if `{finding.suspect}` (`{finding.suspect_at}`) is switched off."
+    if finding.needs_mark is False:
+        yield "Plain `torch.compile` shows it too, with no annotation."
+    if (advice := finding.advice) and finding.known:
+        yield f"**Cause.** {advice.cause}"
+        if advice.report:
+            yield f"**This has been reported**, in {advice.report}. Add to that, and do not file a duplicate."
+        if advice.fixed_in:
+            yield f"It is fixed in torch {advice.fixed_in}."
+        if advice.ways_round:
+            yield f"**Ways round:** {'; or '.join(advice.ways_round)}."
 
 
 def _marked(verdict: Verdict) -> str:

@@ -4,7 +4,7 @@ import ast
 import itertools
 import re
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import isort
@@ -35,6 +35,7 @@ class _Parts:
 
 def repro_source(case: str, finding: Finding, verdict: Verdict, folder: Path | None = None) -> str:
     """The case, then what this finding needs. `folder` holds the sibling files that the case imports."""
+    verdict = replace(verdict, recipe=finding.recipe or verdict.recipe)
     case = _with_settings(without_driver(case), verdict.settings)
     if finding.probe is None or verdict.recipe is None:
         advice = "This finding has no test of its own. `regional-harness check` on this file shows it."
@@ -48,6 +49,7 @@ def repro_source(case: str, finding: Finding, verdict: Verdict, folder: Path | N
 
 def torch_test(name: str, case: str, finding: Finding, verdict: Verdict) -> str:
     """For a TestCase in test/dynamo/test_regional_inductor.py. It needs nothing from that file."""
+    verdict = replace(verdict, recipe=finding.recipe or verdict.recipe)
     if finding.probe is None or verdict.recipe is None:
         raise UsageError(f"The finding of the rule `{finding.check}` has no test of its own.")
     parts = _parts(_with_settings(without_driver(case), verdict.settings), finding, verdict)

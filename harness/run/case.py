@@ -15,10 +15,10 @@ from typing import Any
 
 import torch
 
-from harness.antidotes import applied
 from harness.core.errors import UsageError, describe, nearest
 from harness.core.names import Depth, Way
 from harness.core.settings import Job, Settings, resolve
+from harness.known.applying import applied
 from harness.repro.backports import backporting_backward_tracing
 from harness.repro.interpreter import interpreting_triton
 from harness.repro.training import flex_backward_on_a_cpu, with_annotations_in_force
@@ -51,6 +51,7 @@ class Case:
     partitioner: Callable[..., Any]
     ways: tuple[Way, ...] = tuple(Way)
     threads: int | None = None
+    unmarked: frozenset[str] = frozenset()  # as in a Job
     shortened: tuple[int, int] | None = None  # a size of the inputs, and what it is cut to
     namespace: dict[str, Any] = field(default_factory=dict)  # a case file's globals
     makes_its_tensors: bool = False  # on the default device, as a case file does; a user's model has placed its own
@@ -158,8 +159,8 @@ def make_case(
 
 
 @contextlib.contextmanager
-def loaded(job: Job) -> Iterator[Case]:
-    """Run a case's source as a module that lives as long as the context."""
+def loaded(job: Job, compiler: Any = None, tracer: Any = None) -> Iterator[Case]:
+    """Run a case's source as a module that lives as long as the context. A pass or tracer replaces the one named."""
     module = types.ModuleType(f"case_{next(_numbers)}")
     module.__file__ = filename = job.path or f"{module.__name__}/case.py"
     folder = str(Path(job.path).parent) if job.path else None
@@ -172,7 +173,7 @@ def loaded(job: Job) -> Iterator[Case]:
         with configured({}), restoring_switches():  # undoes what the case sets on import
             with on_device(job.flags.device or "cpu"):
                 _execute(job.source, filename, module)
-            yield _case_from(module, job)
+            yield _case_from(module, job, compiler, tracer)
     finally:
         del sys.modules[module.__name__]
         linecache.cache.pop(filename, None)
@@ -197,7 +198,7 @@ def _execute(source: str, filename: str, module: types.ModuleType) -> None:
         raise UsageError(f"Importing the case raised {describe(error)}{user_line(error)}") from None
 
 
-def _case_from(module: types.ModuleType, job: Job) -> Case:
+def _case_from(module: types.ModuleType, job: Job, compiler: Any, tracer: Any) -> Case:
     names = vars(module)
     for required in ("fn", "make_inputs"):
         if required not in names:
@@ -214,4 +215,5 @@ def _case_from(module: types.ModuleType, job: Job) -> Case:
     settings = resolve(names.get("SETTINGS", {}), job.flags)
     if settings.ranks and not torch.distributed.is_initialized():
         raise UsageError('SETTINGS["ranks"] is needed before the case is imported, so write it as a plain number.')
-    return replace(make_case(module.fn, make_inputs, settings), ways=job.ways, namespace=names, makes_its_tensors=True)
+    case = make_case(module.fn, make_inputs, settings, compiler, tracer)
+    return replace(case, ways=job.ways, unmarked=frozenset(job.unmarked), namespace=names, makes_its_tensors=True)

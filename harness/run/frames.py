@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import sysconfig
 import traceback
 
@@ -16,6 +17,8 @@ _NOT_THE_USERS = (
 
 @functools.cache
 def is_users(filename: str) -> bool:
+    if re.search(r"/known/bugs/\w+/case\w*\.py$", filename):
+        return True
     standard = filename.startswith(sysconfig.get_path("stdlib")) and not is_installed(filename)
     return not (standard or filename.startswith(_NOT_THE_USERS)) or filename in ("<stdin>", "<string>")
 

@@ -24,6 +24,7 @@ from harness.core.findings import Finding, Raised, Verdict, death_as_a_finding
 from harness.core.names import Depth
 from harness.core.recipe import Probe
 from harness.core.settings import Job, Settings, resolve
+from harness.sandbox.checkout import Build
 from harness.sandbox.clock import Clock
 
 # Loads this very package, and the pure Python that it needs, by path. The other interpreter then needs only torch.
@@ -68,8 +69,14 @@ class Sandbox:
     """One worker at a time, forked from a process that has torch imported and warm."""
 
     def __init__(
-        self, limits: Limits | None = None, device: str | None = None, python: str | None = None, verbose: bool = False
+        self,
+        limits: Limits | None = None,
+        device: str | None = None,
+        python: str | None = None,
+        verbose: bool = False,
+        torch_in: Path | None = None,
     ) -> None:
+        """`torch_in` is a folder to import from before any other."""
         self.limits = limits or Limits()
         self.deadline = float("inf")  # on the monotonic clock
         self.peak_bytes = 0
@@ -82,7 +89,7 @@ class Sandbox:
         fcntl.fcntl(self._printed, fcntl.F_SETFL, os.O_APPEND)
         self._listener: Callable[[str, float], None] | None = None
         self._line: Connection | None = None
-        self._version = ""
+        self._build: Build | str = ""  # or why torch does not load
         self._pid = 0
         self._depth = Depth.PARTITION  # the deepest that the server is warm for
         environment = {**os.environ, "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
@@ -92,7 +99,7 @@ class Sandbox:
             environment["CUDA_VISIBLE_DEVICES"] = ""  # a process that has touched CUDA cannot fork
         else:
             environment["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"  # so that importing torch does not touch it
-        paths = [os.getcwd()]
+        paths = [*map(str, filter(None, [torch_in])), os.getcwd()]
         if python is None:
             paths += filter(None, sys.path)
         ours, theirs = socket.socketpair()
@@ -133,13 +140,15 @@ class Sandbox:
         shutil.rmtree(self._folder, ignore_errors=True)
 
     @property
+    def build(self) -> Build:
+        self._build = self._build or self._from_server()
+        if isinstance(self._build, str):
+            raise UsageError(self._build)
+        return self._build
+
+    @property
     def torch_version(self) -> str:
-        if not self._version:
-            answer = self._from_server()
-            if isinstance(answer, str):
-                raise UsageError(answer)
-            (self._version,) = answer
-        return self._version
+        return self.build.version
 
     @contextlib.contextmanager
     def telling(self, listener: Callable[[str, float], None]) -> Iterator[None]:
@@ -224,8 +233,9 @@ class Sandbox:
         self._printed.truncate(0)
         ours, theirs = socket.socketpair()
         with ours, theirs, socket.socket(fileno=os.dup(self._control.fileno())) as channel:
-            self._control.send((depth if self._on_cpu else "", str(self._folder / "cache")))
-            socket.send_fds(channel, [b"."], [theirs.fileno()])
+            with contextlib.suppress(ConnectionError):  # the server has died, and its last words are read next
+                self._control.send((depth if self._on_cpu else "", str(self._folder / "cache")))
+                socket.send_fds(channel, [b"."], [theirs.fileno()])
             self._pid = self._from_server()
             self._line = Connection(ours.detach())
             self._depth = max(depth, self._depth)
@@ -348,3 +358,8 @@ def _end(pid: int) -> None:
     for end in (os.killpg, os.kill):
         with contextlib.suppress(ProcessLookupError, PermissionError):
             end(pid, signal.SIGKILL)
+
+
+def interpreter_in(name: str) -> str:
+    """Of a virtual environment, or else the name itself."""
+    return str(Path(name, "bin", "python")) if Path(name).is_dir() else name

@@ -18,19 +18,21 @@ import traceback
 import warnings
 from collections.abc import Callable, Iterator
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
 from harness.core.errors import DeviceLost, UsageError, describe
 from harness.core.findings import Verdict
-from harness.core.names import Depth, files_in
+from harness.core.names import Depth
 from harness.core.settings import Flags, Job, Settings
 from harness.run import heartbeat
+from harness.sandbox.checkout import Build
 from harness.sandbox.ranks import on_ranks, ranks_of
 from harness.sandbox.stack import with_a_roomy_stack
 
 _REPEAT_SECONDS = 0.1
-_WARM_UP = """
+PLAIN_CASE = """
 import torch
 from torch.fx.traceback import annotate
 
@@ -51,12 +53,14 @@ def serve(descriptor: int) -> None:
     gc.disable()  # until a worker starts: collections are a fifth of importing torch
     try:
         from harness.run import compat
+
+        importlib.import_module("harness.examine")
     except Exception as error:
-        control.send(str(error) if isinstance(error, UsageError) else f"Cannot import torch: {describe(error)}")
+        control.send(str(error) if isinstance(error, UsageError) else _why_torch_does_not_load(error))
         return
     if "TORCH_LOGS" not in os.environ:
         logging.disable(logging.WARNING)
-    control.send((str(compat.torch.__version__),))
+    control.send(Build(str(compat.torch.__version__), compat.torch.__path__[0], compat.torch.version.git_version))
     warm: set[str] = set()
     cache = ""
     with contextlib.suppress(EOFError, OSError):
@@ -78,20 +82,28 @@ def serve(descriptor: int) -> None:
     os._exit(0)
 
 
+def _why_torch_does_not_load(error: Exception) -> str:
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    if f"{os.sep}harness{os.sep}" in place.filename and "torch" in sys.modules:
+        return f"The harness needs a part of torch that this torch lacks: {describe(error)}"
+    where = "" if place.filename.startswith("<") else f" (at {place.filename}:{place.lineno})"
+    return f"Cannot import torch: {describe(error)}{where}"
+
+
 def _warm_up(depth: str, cache: str, first: bool) -> None:
     """Torch imports much, and probes the C++ compiler, on first use. Workers inherit the result."""
     from harness.examine import examine
     from harness.run.compat.dynamo import reset_compiler
 
     with contextlib.suppress(Exception):  # whatever is wrong, the first real case will say it
-        examine(Job(_WARM_UP, Flags(depth=depth, partitioner="min_cut"), ways=()))
+        examine(Job(PLAIN_CASE, Flags(depth=depth, partitioner="min_cut"), ways=()))
         if first:
-            examine(Job(_WARM_UP, Flags(depth=Depth.PARTITION, entry="make_fx"), ways=()))
+            examine(Job(PLAIN_CASE, Flags(depth=Depth.PARTITION, entry="make_fx"), ways=()))
         if depth == Depth.INDUCTOR:
             _warm_up_lowering(cache)
-    with contextlib.suppress(Exception):  # they are written for one version of torch
-        for name in files_in("antidotes"):
-            importlib.import_module(f"harness.antidotes.{name}")
+    for path in Path(__file__).parents[1].glob("known/bugs/*/antidote.py"):
+        with contextlib.suppress(Exception):  # it is stale
+            importlib.import_module(f"harness.known.bugs.{path.parent.name}.antidote")
     reset_compiler()
 
 
@@ -106,7 +118,7 @@ def _warm_up_lowering(cache: str) -> None:
     with (
         mock.patch.dict(os.environ, TORCHINDUCTOR_CACHE_DIR=cache),
         KernelBatch().collecting(),  # and never built
-        loaded(Job(_WARM_UP, Flags(depth=Depth.INDUCTOR), ways=())) as case,
+        loaded(Job(PLAIN_CASE, Flags(depth=Depth.INDUCTOR), ways=())) as case,
     ):
         Observer(case).prepare()
     shutil.rmtree(cache)
@@ -255,6 +267,16 @@ def settings_of(job: Job) -> Iterator[Settings | UsageError]:
             return case.settings
 
     yield _on_its_ranks(job, settings)
+
+
+def on_the_case(job: Job, task: str, *arguments: Any) -> Iterator[Any]:
+    from harness.run.case import loaded, with_antidotes
+
+    def run() -> Any:
+        with with_antidotes(job), loaded(job) as case:
+            return pkgutil.resolve_name(task)(case, *arguments)
+
+    yield _on_its_ranks(job, run)
 
 
 def outline_of(job: Job) -> Iterator[Verdict | UsageError]:

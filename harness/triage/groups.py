@@ -1,14 +1,14 @@
 """Grouping findings by cause.
 
-A group has a symptom, and the features that its program kept through shrinking. A later finding belongs
-to it if it has the same symptom and its program has those features too.
+A later finding belongs to a group with a suspect if switching that off cures it. It belongs to any other if it has the
+same symptom, and its program has the features that the group's kept through shrinking.
 """
 
 import re
 from dataclasses import replace
 
 from harness.core.campaigns import Group
-from harness.core.findings import DEATHS, Finding
+from harness.core.findings import DEATHS, Finding, Verdict
 from harness.core.names import Depth
 from harness.program.features import features_of
 from harness.program.model import Program
@@ -22,8 +22,12 @@ _INCIDENTAL = {"mark", "one_op", "inference", "zero_dim", "duplicates", "near_du
 
 
 def symptom_of(finding: Finding) -> str:
+    if finding.on_base is False:
+        return f"not on the base, {symptom_of(replace(finding, on_base=None))}"
     if finding.known:
         return f"known {finding.known}"
+    if finding.may_be_known:
+        return f"may be {finding.resembles}"
     if finding.place and finding.place.in_a_pass:
         return f"{finding.culprit}: {symptom_of(replace(finding, place=None))}"
     if finding.kind in DEATHS:
@@ -40,23 +44,31 @@ def symptom_of(finding: Finding) -> str:
     return " ".join([f"{finding.depth}:", finding.check, finding.kind, *whose_configs])
 
 
-def present_in(program: Program) -> set[str]:
+def present_in(program: Program, verdict: Verdict) -> set[str]:
+    """A case that is only text has no features, so the traits of its run stand for them."""
+    if not program.steps():
+        return set(verdict.traits)
     return features_of(program) | {f"op {step.op}" for step in program.steps()}
 
 
-def essentials_of(shrunk: Program, finding: Finding) -> list[str]:
-    if finding.known or (finding.depth != Depth.PARTITION and "raises" in finding.kind):
+def essentials_of(shrunk: Program, finding: Finding, verdict: Verdict) -> list[str]:
+    if finding.known or finding.may_be_known or (finding.depth != Depth.PARTITION and "raises" in finding.kind):
         return []  # the name, or the place and text of the error, say it all
+    if not shrunk.steps():
+        is_about_ops = finding.depth != Depth.PARTITION and finding.check != "marks"
+        return [each for each in verdict.traits if is_about_ops or not each.startswith(("marked", "marking"))]
     if finding.depth == Depth.PARTITION or finding.kind in DEATHS:
         return sorted(features_of(shrunk) & _ABOUT_STRUCTURE)
     if finding.check == "marks":
         return sorted(features_of(shrunk) & (_ABOUT_STRUCTURE | {"make_fx", "export", "min_cut", "autograd_function"}))
-    return sorted(present_in(shrunk) - _INCIDENTAL - {"op sin", "op add"})
+    return sorted(present_in(shrunk, verdict) - _INCIDENTAL - {"op sin", "op add"})
 
 
 def same_cause(first: Group, second: Group) -> bool:
     """Shrinking can leave a feature that is not needed, so one set of features may hold the other."""
-    ours, theirs = set(first.essentials), set(second.essentials)
-    if first.symptom != second.symptom or (first.repeats is False) != (second.repeats is False):
+    if not (first.is_understood and second.is_understood):
         return False
-    return not second.shrunk or ours <= theirs or theirs <= ours  # unshrunk, its features say nothing
+    if first.suspect or second.suspect:
+        return (first.suspect, first.finding.on_base) == (second.suspect, second.finding.on_base)
+    ours, theirs = set(first.essentials), set(second.essentials)
+    return first.symptom == second.symptom and (ours <= theirs or theirs <= ours)

@@ -48,7 +48,7 @@ class Shrinker:
 
     def _drop_outputs(self) -> None:
         self._attempt(edits.with_outputs(self.best, self.best.outputs))
-        for start, size in _runs(lambda: len(self.best.outputs)):
+        for start, size in stretches(lambda: len(self.best.outputs)):
             while start < len(outputs := self.best.outputs) and len(outputs) > size:
                 kept = outputs[:start] + outputs[start + size :]
                 ways = [edits.with_outputs(self.best, kept)]
@@ -65,7 +65,7 @@ class Shrinker:
             self._attempt_as_it_is(replace(self.best, inputs=inputs))
 
     def _drop_steps(self) -> None:
-        for start, size in _runs(lambda: len(self.best.steps())):
+        for start, size in stretches(lambda: len(self.best.steps())):
             while doomed := self.best.steps()[start : start + size]:
                 ways = (True, False) if size == 1 else (True,)
                 if not any(self._attempt(edits.without_steps(self.best, doomed, bypass)) for bypass in ways):
@@ -90,8 +90,8 @@ def narrowed_to(program: Program, result: str) -> Program:
     return replace(edits.with_outputs(program, tuple(outputs)), inputs=program.inputs) if outputs else program
 
 
-def _runs(length: Callable[[], int]) -> Iterator[tuple[int, int]]:
-    """Stretches to delete, as start and size: halves first, single items last."""
+def stretches(length: Callable[[], int]) -> Iterator[tuple[int, int]]:
+    """What to try deleting, as start and size: halves first, single items last."""
     size = length()
     while size > 1 or (size == 1 == length()):
         size = max(1, min(size, length()) // 2)

@@ -11,9 +11,10 @@ import pytest
 from harness.api import Report
 from harness.core.settings import Flags, Job
 from harness.core.versions import release
+from harness.known import lists
 from harness.sandbox.sandbox import Limits, Sandbox
-from harness.triage import known
-from harness.triage.judge import name_known
+from harness.triage.lab import Lab
+from harness.triage.naming import name_known
 
 CASES = Path(__file__).parent / "cases"
 PYTHON = os.environ.get("TORCHTITAN_PYTHON")
@@ -28,7 +29,7 @@ def report_on(model, passes):
         if release(sandbox.torch_version) < (2, 16):
             pytest.skip("torchtitan's models need torch 2.16")
         job = replace(Job.from_file(CASES / f"titan_{model}.py", flags), ways=())
-        return Report(model, name_known(sandbox.examine(job), job, sandbox.examine, known.builtin()))
+        return Report(model, name_known(sandbox.examine(job), job, Lab.of(sandbox), lists.builtin()))
 
 
 @pytest.mark.parametrize("model", ["llama3", "deepseek_v3", "llama3_parallel"])

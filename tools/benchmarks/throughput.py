@@ -12,8 +12,9 @@ from typing import Any
 from harness.campaign import plan
 from harness.campaign.pool import LocalPool, run_batch
 from harness.core.settings import Flags, Job
+from harness.known import lists
 from harness.sandbox.sandbox import Limits, Sandbox
-from harness.triage import known
+from harness.triage.hunt import combinations_to_avoid
 
 _PLAIN_LOOP = f"{__name__}:plain_loop"
 
@@ -50,7 +51,7 @@ def plain_loop(jobs: list[Job]) -> Iterator[tuple[float, float]]:
 
 
 def _batches(arguments: argparse.Namespace, version: str, flags: Flags, count: int) -> list[list[Job]]:
-    avoid = known.combinations_to_avoid(known.builtin(), version)
+    avoid = combinations_to_avoid(lists.builtin(), version)
     return list(map(plan.jobs_of, plan.batches(arguments.seed, flags, avoid, 0, count)))
 
 
@@ -76,7 +77,7 @@ def against_a_plain_loop(arguments: argparse.Namespace) -> dict[str, float]:
                     in_python += own
                 else:
                     run_batch(
-                        sandbox, [replace(job, flags=replace(flags, depth=side)) for job in jobs], known.builtin()
+                        sandbox, [replace(job, flags=replace(flags, depth=side)) for job in jobs], lists.builtin()
                     )
                 seconds[side] += time.perf_counter() - started
         peak = sandbox.peak_bytes

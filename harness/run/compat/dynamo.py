@@ -2,12 +2,15 @@
 
 import contextlib
 import os
+import re
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 from unittest import mock
 
 import torch._dynamo
 
+from harness.core.findings import GraphBreak
 from harness.run.frames import is_users
 
 reset_compiler = torch._dynamo.reset
@@ -47,6 +50,24 @@ def lines_that_broke_graphs() -> set[str]:
     stacks = [[each for each in reason.user_stack if is_users(each.filename)] for reason in reasons]
     reasons.clear()
     return {f"{os.path.basename(stack[-1].filename)}:{stack[-1].lineno}" for stack in stacks if stack}
+
+
+@contextlib.contextmanager
+def noting_graph_breaks() -> Iterator[dict[str, GraphBreak]]:
+    """By their whole messages. Dynamo gets over some by itself, and `graph_breaks` has only the others."""
+    noted: dict[str, GraphBreak] = {}
+    unsupported: Any = torch._dynamo.exc.Unsupported
+    create = unsupported.__init__
+
+    def note(error: Any, *args: Any, **kwargs: Any) -> None:
+        create(error, *args, **kwargs)
+        frames = [each for each in getattr(error, "real_stack", None) or () if is_users(each.filename)]
+        line = f"{os.path.basename(frames[-1].filename)}:{frames[-1].lineno}" if frames else ""
+        hints = re.findall(r"^\s*Hint: (.*)", error.msg, re.MULTILINE)
+        noted.setdefault(error.msg, GraphBreak(error.msg.strip().partition("\n")[0], line, hints))
+
+    with mock.patch.object(unsupported, "__init__", note):
+        yield noted
 
 
 def failed_guards() -> list[str]:

@@ -4,13 +4,14 @@ import functools
 import operator
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import torch
 from torch.fx import GraphModule, Node
 
 from harness.core.graphs import Graph, Op
+from harness.core.settings import COMPILE_KEY
 from harness.repro.trees import flat_tensors
 from harness.run.compat.annotations import nested_configs
 from harness.run.compat.collectives import is_collective
@@ -67,6 +68,23 @@ def _traced_at(node: Node) -> str:
     return next((line for path, line in reversed(frames) if is_users(path)), "")
 
 
+def _site(node: Node) -> str:
+    if node.target is operator.getitem and node.all_input_nodes:  # it cannot leave its op
+        return _site(node.all_input_nodes[0])
+    modules = node.meta.get("nn_module_stack") or node.meta.get("fwd_nn_module_stack") or {}
+    innermost = [str(each[0]) for each in modules.values()][-1:]
+    return " ".join([*innermost, _traced_at(node)]).strip() or node.name
+
+
+def take_marks_off(gm: GraphModule, graph: Graph, sites: Collection[str]) -> None:
+    """The recorded ops keep theirs, which are what the program wrote, but no longer ask for a region."""
+    for node in (node for _, body in bodies(gm) for node in body.graph.nodes):
+        op = graph.ops[node.meta[STAMP]]
+        if op.request and op.site in sites:
+            op.request = None
+            node.meta["custom"] = {key: each for key, each in node.meta["custom"].items() if key != COMPILE_KEY}
+
+
 def note_shared_marks(gm: GraphModule, graph: Graph, owners: dict[int, tuple[object, str]]) -> None:
     """`owners` has each dict of annotations that has been met, by its id, with the first op that had it."""
     for _, body in bodies(gm):
@@ -110,6 +128,7 @@ def _op(node: Node, index: int, body: str, target: Target) -> Op:
         is_collective=is_collective(node.target),
         block=node.meta.get("ac_graph_id"),
         traced_at=_traced_at(node),
+        site=_site(node),
     )
 
 

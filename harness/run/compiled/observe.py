@@ -64,9 +64,11 @@ class Observer:
             self.step = compiled_step(self.case, self.recorder.compiler, self.eager.calls[0].result)
             breaks = dynamo.graph_breaks()
             dynamo.lines_that_broke_graphs()
-            traced = self.runs[Depth.TRACE] = self._run(Depth.TRACE)
+            with dynamo.noting_graph_breaks() as noted:
+                traced = self.runs[Depth.TRACE] = self._run(Depth.TRACE)
             self._logged.append(replace(self.eager.first_log, traced=traced.log))
             self._graph_breaks = tuple(dynamo.graph_breaks() - breaks)
+            self.explained_breaks = [each for message, each in noted.items() if message in self._graph_breaks]
             self._breaking_lines = frozenset(dynamo.lines_that_broke_graphs())
             if traced.failure and self.eager.control_flow:
                 require_eager(lambda: calls.call(self.case, calls.calling(self.case.fn), Trial()))

@@ -133,6 +133,8 @@ class Recorder:
         compiler, versions = self.case.pipeline.compiler, self.versions[-1]
         result = rewrite(self.case, gm, example_inputs, versions, self._nodes)
         self.graphs[-1] = versions[-1].graph
+        if self.case.unmarked and not isinstance(result, PassFailed):
+            graphs.take_marks_off(result, self.graphs[-1], self.case.unmarked)
         if not HAS_REGION_IDS and (self.case.settings.uses_torch_pass or self.case.pipeline.ends_in_torchs_pass):
             self._forget_region_ids(self.graphs[-1])
         if compiler is None or isinstance(result, PassFailed):

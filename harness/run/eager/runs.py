@@ -113,7 +113,7 @@ class EagerRuns:
         log, logged = require_eager(lambda: self.log_eagerly(trial))
         self.first_log = log
         self.ranks = Ranks(together=bool(self.case.settings.ranks) or COLLECTIVE in log.eager.uses)
-        self._add_call(trial, first)
+        self.add_call(trial, first)
         self.watched_strides = logged.strides
         # Some ops take another path while they are watched, so only a plain run can convict the case.
         self.unordered = adding_in_any_order({op.key.name for op in log.eager.ops}, self.case.settings.device)
@@ -132,7 +132,7 @@ class EagerRuns:
             self.postponed, later = later[1:], []  # that compile adds a call at another shape
         for trial in later:
             try:
-                self._add_call(trial, self.call_eagerly(trial))
+                self.add_call(trial, self.call_eagerly(trial))
             except Exception as error:
                 other = "to other sizes" if trial.grow else trial.manner or "to other values"
                 self.notes.append(Skipped("repeat", f"not applied {other}: eager raises {describe(error)}"))
@@ -169,7 +169,7 @@ class EagerRuns:
             later.append(Trial(3, manner=Manner.ONE_OUTPUT))
         return later
 
-    def _add_call(self, trial: Trial, result: Result) -> None:
+    def add_call(self, trial: Trial, result: Result) -> None:
         def rerun(watcher: Watcher) -> calls.Leaves:
             # The fused LSTM has no float64 form, so the bound would see none of the roundings inside it.
             is_fused = any(op.key.name == "mkldnn_rnn_layer" for op in self.first_log.eager.ops)

@@ -1,0 +1,1 @@
+"""What antidotes share. A repro may hold their source, so they use only torch."""

@@ -1,0 +1,122 @@
+"""Switching off one part of torch, by a name such as `post_grad.addmm`, `decomposition.elu` or `lowering.sum`."""
+
+import contextlib
+import functools
+import inspect
+import pkgutil
+from collections.abc import Callable, Iterator
+from typing import Any
+from unittest import mock
+
+import torch
+from torch._inductor import decomposition, lowering, pattern_matcher
+from torch._inductor.graph import GraphLowering
+from torch.fx.passes.graph_transform_observer import GraphTransformObserver
+
+from harness.known.patches.patching import Patch, around, together
+
+# Gets a part's name, its kind and its function, and then how to run it and how to do without it.
+Through = Callable[[str, str, Any, Callable[[], Any], Callable[[], Any]], Any]
+
+
+def without(*names: str) -> Patch:
+    return intercepting(lambda name, kind, function, run, skip: skip() if name in names else run())
+
+
+def intercepting(through: Through) -> Patch:
+    return together(_rules(through), _passes(through), _steps(through), _decompositions(through), _lowerings(through))
+
+
+def _name_of(function: Any) -> str:
+    while isinstance(function, functools.partial):
+        function = function.func
+    name = getattr(function, "__name__", type(function).__name__)
+    return f"{function.__module__.rpartition('.')[2]}.{name}"
+
+
+def _rules(through: Through) -> Patch:
+    def apply(original: Any, entry: Any, *args: Any) -> Any:
+        rule = getattr(entry, "handler", None)
+        if rule is None:
+            rule = inspect.getclosurevars(entry.extra_check).nonlocals.get("search_fn", entry.extra_check)
+        return through(_name_of(rule), "rule", rule, lambda: original(entry, *args), lambda: None)
+
+    return together(*(around(each, "apply", apply) for each in pattern_matcher.PatternEntry.__subclasses__()))
+
+
+def _passes(through: Through) -> Patch:
+    def apply(original: Any, observer: Any, function: Any) -> Any:
+        name = _name_of(function)
+        if name.endswith("<lambda>"):
+            name = name.replace("<lambda>", observer.passname)
+        if name == "pattern_matcher.apply":  # whose rules are parts of their own
+            return original(observer, function)
+        run = functools.partial(original, observer, function)
+        run.graph = observer.gm.graph  # type: ignore[attr-defined]
+        return through(name, "pass", function, run, lambda: None)
+
+    return together(*(around(GraphTransformObserver, each, apply) for each in ("apply_gm_pass", "apply_graph_pass")))
+
+
+def _steps(through: Through) -> Patch:
+    """Functions that a pass, the scheduler or the code generator calls, each with what can take its place."""
+    steps = [
+        ("step", "torch._inductor.fx_passes.joint_graph", "remove_no_ops", lambda *args: None),
+        ("step", "torch._inductor.fx_passes.joint_graph", "remove_redundant_views", lambda *args: None),
+        ("step", "torch._inductor.fx_passes.reinplace", "reinplace_inplaceable_ops_core", lambda *args: None),
+        ("step", "torch._functorch.partitioners", "fx_graph_cse", lambda graph, *args: graph),
+        ("scheduler", "torch._inductor.codegen.wrapper:PythonWrapperCodegen", "can_reuse", lambda *args: False),
+        ("scheduler", "torch._inductor.scheduler:Scheduler", "dead_node_elimination", lambda *args: None),
+        ("scheduler", "torch._inductor.scheduler:Scheduler", "fuse_nodes", lambda scheduler, nodes: nodes),
+        ("codegen", "torch._inductor.codegen.cpp:CppKernel", "decide_parallel_depth", _on_one_thread),
+        ("codegen", "torch._inductor.codegen.cpp:TilingSelect", "select_tiling", lambda *args: ([], [])),
+    ]
+
+    def call(kind: str, instead: Any, original: Any, *args: Any, **kwargs: Any) -> Any:
+        return through(_name_of(original), kind, original, lambda: original(*args, **kwargs), lambda: instead(*args))
+
+    owners = {path: pkgutil.resolve_name(path) for _, path, _, _ in steps}
+    present = [each for each in steps if hasattr(owners[each[1]], each[2])]
+    return together(
+        *(around(owners[path], name, functools.partial(call, kind, new)) for kind, path, name, new in present)
+    )
+
+
+def _on_one_thread(kernel: Any, deepest: Any, threads: int) -> Any:
+    return type(deepest)(parallel_depth=0, start_depth=0)
+
+
+def _op_name(op: Any) -> str:
+    return str(op).removeprefix("aten.").rpartition(".")[0]
+
+
+@contextlib.contextmanager
+def _decompositions(through: Through) -> Iterator[None]:
+    def decompose(op: Any, function: Any, *args: Any, **kwargs: Any) -> Any:
+        name = f"decomposition.{_op_name(op)}"
+        return through(name, "decomposition", function, lambda: function(*args, **kwargs), lambda: NotImplemented)
+
+    with contextlib.ExitStack() as stack:
+        stack.callback(decomposition.fast_random_decomps.cache_clear)
+        for table in (decomposition.decompositions, decomposition.extra_random_decomps):
+            watched = {op: functools.partial(decompose, op, function) for op, function in table.items()}
+            stack.enter_context(mock.patch.dict(table, watched))
+        decomposition.fast_random_decomps.cache_clear()
+        yield
+
+
+def _lowerings(through: Through) -> Patch:
+    def lower(original: Any, graph: Any, op: Any, args: Any, kwargs: Any) -> Any:
+        if not isinstance(op, torch._ops.OpOverload) or op.name().startswith("aten::sym_"):
+            return original(graph, op, args, kwargs)
+
+        def call_eagers_kernel() -> Any:
+            return lowering.fallback_handler(op, add_to_fallback_set=False)(*args, **kwargs)
+
+        if op not in lowering.lowerings and op in decomposition.decompositions:  # whose decomposition is off
+            return call_eagers_kernel()
+        name, kind = f"lowering.{_op_name(op)}", "view" if op.is_view else "lowering"
+        function = lowering.lowerings.get(op)
+        return through(name, kind, function, lambda: original(graph, op, args, kwargs), call_eagers_kernel)
+
+    return around(GraphLowering, "call_function", lower)
