@@ -8,7 +8,7 @@ from pathlib import Path
 from harness.core.errors import UsageError
 from harness.core.files import read_toml
 from harness.core.findings import Finding, Verdict
-from harness.core.names import Depth, Stage
+from harness.core.names import Depth, Stage, Way
 from harness.core.settings import Flags, Job
 from harness.core.sources import constant_in
 from harness.core.traits import Trait, all_hold
@@ -75,10 +75,10 @@ class Bug:
         return any(Trait.FIRST_WRONG_ON_ZEROS in each for each in self.signs)
 
     def job_for(self, case: Path) -> Job:
-        """With the plain calls, and no deeper than it needs."""
+        """No deeper than it needs, and with only the plain calls unless it says otherwise."""
         source = Job.from_file(case, Flags()).source
         depth = constant_in(source, "DEPTH") or max(Depth.PARTITION, self.depth)
-        return Job(source, Flags(depth=depth), ways=())
+        return Job(source, Flags(depth=depth), ways=tuple(Way) if constant_in(source, "EVERY_CALL") else ())
 
     def is_fixed_in(self, torch_version: str) -> bool:
         return bool(self.fixed_in) and includes_the_fix(torch_version, self.fixed_in)

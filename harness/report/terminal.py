@@ -32,11 +32,9 @@ def facts_about(finding: Finding) -> list[tuple[str, str]]:
         facts += [("break", f"{each.line}: {each.reason}".lstrip(": ")), *(("hint", hint) for hint in each.hints)]
     if (advice := finding.advice) and (finding.known or finding.may_be_known):
         facts += [("cause", advice.cause), ("report", advice.report), ("fixed in", advice.fixed_in)]
-        facts += [
-            ("way round", each)
-            for each in advice.ways_round
-            or ["none is known, but to leave the op unmarked" if finding.depth > Depth.TRACE else "none is known"]
-        ]
+        facts += [("avoid it", each) for each in advice.ways_round]
+        if not advice.ways_round and finding.depth > Depth.TRACE:
+            facts.append(("avoid it", "leave some of it unmarked; `--narrow` or `report.narrow()` finds what"))
     return [(label, str(text)) for label, text in [*facts, ("repro", finding.repro)] if text]
 
 
@@ -90,8 +88,8 @@ def verdict_text(name: str, verdict: Verdict, explain: bool = False) -> str:
         lines.append(str(verdict.narrowing))
     lines.append(coverage_text(verdict.coverage))
     lines += [f"note: {note}" for note in verdict.notes]
-    first = f"{name}: {headline(verdict)} (regions: {counts})"
-    return "\n".join([first, *(textwrap.indent(line, "  ") for line in lines)])
+    title = f"{name}: {headline(verdict)} (regions: {counts})"
+    return "\n".join([title, *(textwrap.indent(line, "  ") for line in lines)])
 
 
 def regions_text(verdict: Verdict) -> list[str]:

@@ -33,17 +33,17 @@ def advise(verdict: Verdict, job: Job, lab: Lab) -> None:
         ways = _listed_ways_round(bug) if finding.known or finding.may_be_known else []
         if finding.known and verdict.settings.compiler == TORCH_PASSES["annotate"]:
             if bug.reference == "avoids it" and holds_with(finding, compiler=REFERENCE_PASS):
-                ways.append(f"use the pass {REFERENCE_PASS}, under which this rule holds here")
+                ways.append(f"use the pass `{REFERENCE_PASS}`, under which this rule holds here")
             if "partitioner" in bug.reference and holds_with(finding, partitioner=REFERENCE_PARTITIONER):
-                ways.append(f"use the partitioner {REFERENCE_PARTITIONER}, under which this rule holds here")
+                ways.append(f"use the partitioner `{REFERENCE_PARTITIONER}`, under which this rule holds here")
         fixed_in = f"the checkout {bug.fixed_in}" if is_a_checkouts(bug.fixed_in) else bug.fixed_in
         finding.advice = Advice(bug.cause, bug.report, fixed_in, ways)
 
 
 def _listed_ways_round(bug: Bug) -> list[str]:
     ways = {
-        f"set {bug.config}": bug.config,
+        f"set `{bug.config}`": bug.config,
         f'compile inside `with harness.antidote("{bug.name}"):`': bug.antidote,
-        "mark with harness.reference.scope": "`scope`" in bug.reference,
+        "mark with `harness.reference.scope`": "`scope`" in bug.reference,
     }
     return [way for way, applies in ways.items() if applies]

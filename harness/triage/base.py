@@ -61,11 +61,17 @@ def _sort_of(finding: Finding) -> tuple[object, ...]:
     return Symptom.of(finding).place, finding.check, finding.kind, result, finding.traits, *said
 
 
+def _interpreter_named(name: str) -> str | None:
+    """A revision may share its name with some other program on the path, as HEAD does."""
+    path = interpreter_in(name)
+    return shutil.which(path) if "/" in path or path.startswith("python") else None
+
+
 @contextlib.contextmanager
 def base_named(name: str | None, ours: Sandbox, device: str | None, known: Known) -> Iterator[Base | None]:
     if name is None:
         yield None
-    elif python := shutil.which(interpreter_in(name)):
+    elif python := _interpreter_named(name):
         with Sandbox(ours.limits, device, python) as sandbox:
             yield Base(sandbox, sandbox.build.commit, known)
     else:

@@ -59,17 +59,20 @@ class Naming:
         in_a_users_pass = bool(finding.place and finding.place.in_a_pass)
         bugs = [] if in_a_users_pass else self.bugs
         signed = [each for each in bugs if each.has_its_signs(finding, self.verdict)]
-        signed.sort(key=lambda each: (not each.is_expected_in(self.version), each.depth != finding.depth))
-        likely = [*self._proven, *(each for each in signed if each.signs or each.error or each.hangs_during)]
-        if self._by_its_place(finding, signed) or self._by_one_of(finding, likely) or self._as_own(finding):
+        if self._by_its_place(finding, signed):
             return
-        if self.thorough and finding.kind not in DEATHS:
-            others = [each for each in bugs if each.depth <= finding.depth and not each.hangs_during]
-            others.sort(key=lambda each: (not each.is_expected_in(self.version), each.depth != finding.depth))
-            if self._by_any_of(finding, [*likely, *others]):
-                return
-        if not finding.resembles:
+        pointed_to = [each for each in signed if each.signs or each.error or each.hangs_during]
+        likely = self._nearest_first(finding, [*self._proven, *pointed_to])
+        if self._by_one_of(finding, likely) or self._as_own(finding):
+            return
+        others = [each for each in bugs if each.depth <= finding.depth and not each.hangs_during]
+        is_worth_it = self.thorough and finding.kind not in DEATHS
+        if not (is_worth_it and self._by_any_of(finding, [*likely, *self._nearest_first(finding, others)])):
             self._by_its_symptom(finding, likely)
+
+    def _nearest_first(self, finding: Finding, bugs: list[Bug]) -> list[Bug]:
+        distinct = {each.name: each for each in bugs}.values()
+        return sorted(distinct, key=lambda each: (not each.is_expected_in(self.version), each.depth != finding.depth))
 
     def _by_its_place(self, finding: Finding, signed: list[Bug]) -> bool:
         for bug in signed:
@@ -80,12 +83,17 @@ class Naming:
         return False
 
     def _by_one_of(self, finding: Finding, bugs: list[Bug]) -> bool:
+        """Where several antidotes cure it, it is the bug whose own case fails in the same way."""
+        unlike = []
         for bug in bugs:
             fits = bug.antidote and not self.lab.fit_of(bug, self.job.flags).stale
-            is_likely = bug.has_its_signs(finding, self.verdict)
-            if fits and self._is_cured(finding, [bug.antidote], is_likely) and self._take_the_cure(finding, [bug]):
-                return True
-        return False
+            if fits and self._is_cured(finding, [bug.antidote], bug.has_its_signs(finding, self.verdict)):
+                is_like_it = bug in self._proven or bug.hangs_during or self._is_as_in_its_cases(finding, bug, True)
+                if not is_like_it:
+                    unlike.append(bug)
+                elif self._take_the_cure(finding, [bug]):
+                    return True
+        return any(self._take_the_cure(finding, [bug]) for bug in unlike)
 
     def _by_any_of(self, finding: Finding, bugs: list[Bug]) -> bool:
         """With all their antidotes on, and then with as few as will do. Those that come first are preferred."""
@@ -106,6 +114,8 @@ class Naming:
 
     def _by_its_symptom(self, finding: Finding, likely: list[Bug]) -> None:
         for bug in (each for each in likely if each.is_expected_in(self.version) and not each.hangs_during):
+            if not bug.has_its_signs(finding, self.verdict):
+                continue
             if finding.raised or self._is_as_in_its_cases(finding, bug, strictly=True):
                 doubt = Doubt.ELSEWHERE
                 if bug.antidote:

@@ -51,7 +51,7 @@ def test_model(name, entry, compiler, depth, flags, tally):
     config = {"torch._dynamo.config.skip_fwd_side_effects_in_bwd_under_checkpoint": True}
     model = getattr(architectures, name)()
     check = harness.check if (depth, compiler) == ("inductor", None) else plain_calls
-    report = check(model, **architectures.tokens(), config=config, **options).raise_for_findings()
+    report = check(model, **architectures.tokens(), config=config, **options).raise_for_findings(allow_known=True)
     tally.update({f"known {each.known}" for each in report.findings})
     if raised := [each.known for each in report.findings if each.check == "runs"]:
         assert raised == ["export_misses_builtins"]

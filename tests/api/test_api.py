@@ -11,7 +11,7 @@ from torch import nn
 from torch.fx.traceback import annotate
 
 import harness
-from harness.triage import known
+from harness.known import lists
 from tests import faults
 
 MARK = {"compile_with_inductor": 0}
@@ -207,7 +207,7 @@ def test_users_list_their_own_known_findings(tmp_path, monkeypatch):
 def test_a_bad_known_finding_names_its_cause(old, new, message, tmp_path):
     (tmp_path / "pyproject.toml").write_text(KNOWN.replace(old, new))
     with pytest.raises(harness.UsageError, match=message):
-        known.everything(tmp_path)
+        lists.everything(tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -221,7 +221,7 @@ def test_a_bad_known_finding_names_its_cause(old, new, message, tmp_path):
 def test_a_name_that_can_never_match_gets_a_warning(old, new, message, tmp_path):
     (tmp_path / "pyproject.toml").write_text(KNOWN.replace(old, new))
     with pytest.warns(UserWarning, match=message):
-        assert known.everything(tmp_path)[-1].name == "ours"
+        assert lists.everything(tmp_path).own[-1].name == "ours"
 
 
 def test_the_plugin_costs_nothing_unused_and_yields_option_names(pytester):

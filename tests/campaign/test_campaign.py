@@ -16,8 +16,10 @@ from harness.campaign.pool import run_batch
 from harness.core import files
 from harness.core.errors import UsageError
 from harness.core.settings import Flags, Job
+from harness.known.lists import Known
 from harness.sandbox.sandbox import Limits, Sandbox
 from harness.triage.judge import judge
+from harness.triage.lab import Lab
 from suites.support import ROOT, command, command_json, regression
 
 FAULTY = ["--pass", "tests.faults:takes_false_for_no_mark", "--depth", "partition", "--entry", "make_fx", "--seed", 1]
@@ -44,7 +46,7 @@ def test_a_dying_pass_is_a_finding_and_the_next_case_runs(name, kind, seen, sand
     path, usual = regression("one_region"), sandbox.limits
     sandbox.limits = Limits(seconds=3) if kind == "hang" else usual
     job = Job.from_file(path, Flags(f"tests.passes:{name}", depth="partition"))
-    (finding,) = judge(job, sandbox.examine, []).findings
+    (finding,) = judge(job, Lab.of(sandbox), Known()).findings
     sandbox.limits = usual
     assert (finding.check, finding.kind, finding.stage) == ("runs", kind, "pass") and seen in finding.seen
     assert not sandbox.examine(Job.from_file(path, Flags(depth="partition"))).findings
@@ -55,7 +57,7 @@ def test_what_only_the_fast_path_shows_is_not_reported(sandbox):
     jobs = [Job.from_file(regression("one_region"), flags)]
     (unconfirmed,) = sandbox.examine_many(jobs, together=True)
     assert [each.depth for each in unconfirmed.findings] == ["partition"]
-    assert [each.findings for each in run_batch(sandbox, jobs)] == [[]]
+    assert [each.findings for each in run_batch(sandbox, jobs, Known())] == [[]]
 
 
 def test_one_death_does_not_take_the_fast_path_from_the_rest_of_its_batch(sandbox):

@@ -15,7 +15,7 @@ __all__ = ["all_faults", "harmless", "partitioning", "running", "tracing", "wiri
 
 def all_faults():
     """Those in torch import its internals, so they are loaded only when they are asked for."""
-    for name in ("first_set", "second_set", "in_triton"):
+    for name in ("first_set", "second_set", "third_set", "in_triton"):
         importlib.import_module(f"{__name__}.in_torch.{name}")
     return FAULTS
 

@@ -6,8 +6,8 @@ from torch.fx.traceback import annotate
 
 import harness
 from harness.core.names import Depth, Stage
-from harness.triage import known
-from harness.triage.spelling import names_that_never_match
+from harness.known.bug import torchs_bugs
+from harness.known.spelling import names_that_never_match
 
 
 def marked(function, value=0):
@@ -57,10 +57,8 @@ def test_a_trait(trait, fn, x):
 
 
 def test_every_name_in_a_known_finding_can_match():
-    matchers = [matcher for entry in known.builtin() for matcher in entry.match]
-    assert len(matchers) > 60
-    for each in matchers:
-        assert list(names_that_never_match(each.checks, each.kinds, each.depth, each.traits)) == []
+    signs = [sign for bug in torchs_bugs().values() for sign in bug.signs]
+    assert len(signs) > 60 and list(names_that_never_match([], [], "", signs)) == []
 
 
 def test_depths_are_ordered_and_each_adds_a_stage():

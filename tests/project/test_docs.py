@@ -15,11 +15,12 @@ from pathlib import Path
 import pytest
 
 from harness.cli import parser
-from harness.triage import known
+from harness.known import lists
+from harness.known.page import bug_page
 from suites.support import ROOT, command, command_json, regression
-from tools import bug_page
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BUG_PAGE = bug_page(list(lists.builtin().bugs))
 
 
 def blocks(page, language):
@@ -118,7 +119,7 @@ def test_long_commands_parse_and_name_files_that_exist(page):
 @having("toml")
 def test_toml_examples(page, tmp_path):
     (tmp_path / "pyproject.toml").write_text("".join(blocks(page, "toml")))
-    assert len(known.everything(tmp_path)) > len(known.builtin())
+    assert lists.everything(tmp_path) != lists.builtin()
 
 
 def test_the_readme_shows_the_example_that_it_runs():
@@ -133,11 +134,11 @@ def test_links_lead_somewhere():
 
 
 def test_the_page_of_bugs_is_current():
-    assert bug_page.PAGE.read_text(encoding="utf-8") == bug_page.page(), "Run python tools/bug_page.py"
+    assert (ROOT / "docs" / "torch-bugs.md").read_text(encoding="utf-8") == BUG_PAGE, "Run python tools/bug_page.py"
 
 
 def test_the_readme_counts_causes_as_the_page_of_bugs_does():
-    rows = re.findall(r"^\| .* \| (\d+) \| (\d+) \|$", bug_page.page(), re.MULTILINE)
+    rows = re.findall(r"^\| .* \| (\d+) \| (\d+) \|$", BUG_PAGE, re.MULTILINE)
     causes = [int(count) for count, _ in rows]
     silent_with_a_mark = int(rows[0][1])
     bullet = re.search(r"- It knows .*?\n- ", (ROOT / "README.md").read_text(encoding="utf-8"), re.DOTALL)[0]

@@ -3,26 +3,32 @@
 import pytest
 
 from harness.core.settings import Flags
-from harness.triage import known
+from harness.known.bug import torchs_bugs
+from harness.known.lists import Known
 from suites import small_graphs
 from suites.generated import for_programs
-from suites.support import REFERENCE, ROOT, regression_cases, report_on, skip_if_it_cannot_run_here, written
+from suites.support import REFERENCE, regression_cases, report_on, skip_if_it_cannot_run_here, written
 
-KNOWN = {each.case: each for each in known.everything(ROOT)}
+KNOWN = {bug.cases[0]: bug for bug in torchs_bugs().values() if bug.cases}
+CASES = [*regression_cases(), *KNOWN]
 
 
 def _is_for_the_reference(path):
     """Findings that arise before the pass, and cases for the sibling pass, are none of its business."""
-    if path.name in KNOWN:
-        return KNOWN[path.name].reference == "avoids it"
+    if path in KNOWN:
+        return KNOWN[path].reference == "avoids it"
     settings = written(path, "SETTINGS") or {}
     return settings.get("marking") != "subgraph"
 
 
-@pytest.mark.parametrize("path", list(filter(_is_for_the_reference, regression_cases())), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path",
+    list(filter(_is_for_the_reference, CASES)),
+    ids=lambda path: KNOWN[path].name if path in KNOWN else path.stem,
+)
 def test_regression_with_the_reference_pass(path, flags, request):
     skip_if_it_cannot_run_here(path)
-    entry = KNOWN.get(path.name)
+    entry = KNOWN.get(path)
     through_inductor = entry and (entry.stage == "inductor" or request.config.getoption("nightly"))
     depth = flags.depth or ("inductor" if through_inductor else "partition")
     report = report_on(path, compiler=REFERENCE, depth=depth, device=flags.device)
@@ -46,4 +52,4 @@ def test_any_whole_step(checked):
 
 @pytest.mark.parametrize("size", small_graphs.SIZES)
 def test_it_gets_no_small_graph_wrong(size):
-    assert small_graphs.wrong_ones(list(small_graphs.all_of_size(size)), Flags(REFERENCE), []) == {}
+    assert small_graphs.wrong_ones(list(small_graphs.all_of_size(size)), Flags(REFERENCE), Known()) == {}

@@ -13,6 +13,7 @@ from harness.campaign import plan
 from harness.campaign.pool import LocalPool, run_batch
 from harness.core.settings import Flags, Job
 from harness.known import lists
+from harness.known.lists import Known
 from harness.sandbox.sandbox import Limits, Sandbox
 from harness.triage.hunt import combinations_to_avoid
 
@@ -66,7 +67,7 @@ def against_a_plain_loop(arguments: argparse.Namespace) -> dict[str, float]:
         flags = Flags(entry="compile", marking="annotate", depth="inductor")
         batches = _batches(arguments, sandbox.torch_version, flags, arguments.programs)
         run_batch(
-            sandbox, _batches(argparse.Namespace(seed=-1), sandbox.torch_version, flags, 6)[0]
+            sandbox, _batches(argparse.Namespace(seed=-1), sandbox.torch_version, flags, 6)[0], Known()
         )  # builds the headers
         for jobs in batches:
             for side in seconds:
@@ -97,9 +98,9 @@ def two_workers(arguments: argparse.Namespace) -> dict[str, float]:
         pool = LocalPool(workers, Limits(), None)
         batches = _batches(arguments, pool.sandboxes[0].torch_version, Flags(depth="partition"), 4 * arguments.programs)
         for sandbox in pool.sandboxes:
-            run_batch(sandbox, batches[0][:1])
+            run_batch(sandbox, batches[0][:1], Known())
         started = time.perf_counter()
-        for future in [pool.submit(jobs) for jobs in batches]:
+        for future in [pool.submit(jobs, Known()) for jobs in batches]:
             future.result()
         seconds[workers] = time.perf_counter() - started
         pool.close()

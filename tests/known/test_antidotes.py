@@ -1,33 +1,38 @@
 """A known finding is a cause. Its antidote cures it, and another fault with its symptom is new."""
 
+import functools
 from dataclasses import replace
 
 import pytest
 import torch
 from torch._dynamo.backends.common import aot_autograd
-from torch.fx.passes.regional_inductor import _RegionScooper, regional_inductor
+from torch.fx.passes import regional_inductor as regional
 from torch.fx.traceback import annotate
 
 import harness
 from harness.api import shared_sandbox
-from harness.campaign.investigate import Investigation
 from harness.campaign.pool import run_batch
-from harness.core.campaigns import Group
 from harness.core.findings import Finding, Verdict
 from harness.core.names import Depth
+from harness.core.recipe import split_call
 from harness.core.settings import Flags, Job, resolve
-from harness.generate.mutating import Mutant
+from harness.known import lists
+from harness.known.bug import torchs_bugs
+from harness.known.own import KnownFinding, Matcher
 from harness.repro.inline import Import, Inliner
 from harness.repro.script import repro_source
 from harness.sandbox.sandbox import Limits, Sandbox
-from harness.triage import known
-from harness.triage.groups import symptom_of
-from harness.triage.judge import name_known
-from suites.support import REGRESSIONS, regression, sampled, torch_release
+from harness.triage.lab import Lab
+from harness.triage.naming import name_known
+from suites.support import regression, sampled, torch_release
 from tests.repro.test_repro import outcome
 from tools.score import lint_errors
 
-ENTRIES = {each.name: each for each in known.builtin() if "/" not in each.case and each.affects("2.13")}
+ENTRIES = {
+    name: bug
+    for name, bug in torchs_bugs().items()
+    if bug.cases and bug.is_expected_in("2.13") and not bug.hangs_during
+}
 WITHOUT_INDUCTOR = [name for name, entry in ENTRIES.items() if entry.stage != "inductor"]
 
 
@@ -38,7 +43,11 @@ def only_on_the_usual_torch():
 
 
 def test_each_has_an_antidote_a_place_or_a_first_wrong_op():
-    assert [name for name, entry in ENTRIES.items() if not entry.how_it_is_known()] == []
+    assert [
+        name
+        for name, entry in ENTRIES.items()
+        if not (entry.antidote or entry.error or entry.is_known_by_its_first_wrong_op)
+    ] == []
     silent_and_regional = [entry for entry in ENTRIES.values() if entry.silent and entry.standing == "regional"]
     assert len(silent_and_regional) > 15 and all(entry.antidote for entry in silent_and_regional)
 
@@ -46,11 +55,16 @@ def test_each_has_an_antidote_a_place_or_a_first_wrong_op():
 @pytest.mark.slow
 @pytest.mark.parametrize("name", sampled(ENTRIES, WITHOUT_INDUCTOR[::10]))
 def test_another_fault_with_the_same_symptom_is_new(name):
-    depth = "inductor" if ENTRIES[name].stage == "inductor" else "partition"
-    job = replace(Job.from_file(ENTRIES[name].case_in(REGRESSIONS), Flags(depth=depth)), ways=())
-    task = "tests.antidotes.lookalikes:judged_with_a_lookalike"
-    original, findings = shared_sandbox().run(task, job, name, warm_for=depth)
-    assert (original.check, original.depth, None) in [(each.check, each.depth, each.known) for each in findings]
+    bug, lab = ENTRIES[name], Lab.of(shared_sandbox())
+    job = bug.job_for(bug.cases[0])
+    plain = lab.examine(job)
+    original = next(each for each in plain.findings if bug.has_its_signs(each, plain))
+    faulty = replace(
+        lab, examine=functools.partial(lab.ask, "tests.known.lookalikes:examine_under_a_fault_like", original)
+    )
+    findings = name_known(faulty.examine(job), job, faulty, lists.builtin()).findings
+    new = [each for each in findings if each.depth == original.depth and not (each.known or each.may_be_known)]
+    assert any(each.check == original.check or each.kind == original.kind for each in new), findings
 
 
 @pytest.mark.nightly
@@ -59,35 +73,30 @@ def test_another_fault_with_the_same_symptom_is_new(name):
     [("nested_checkpoints_hang", "trace", 1), ("pool_indices_take_minutes", "inductor", 2)],
 )
 def test_a_hang_is_known_by_its_antidote(name, depth, seconds):
-    job = replace(Job.from_file(REGRESSIONS / "hangs" / f"{name}.py", Flags(depth=depth)), ways=())
+    job = replace(Job.from_file(regression(name), Flags(depth=depth)), ways=())
     with Sandbox(Limits(seconds=seconds)) as sandbox:
-        verdict = name_known(sandbox.examine(job), job, sandbox.examine, known.builtin())
+        verdict = name_known(sandbox.examine(job), job, Lab.of(sandbox), lists.builtin())
     assert [(each.kind, each.known) for each in verdict.findings] == [("hang", name)]
 
 
 def test_a_finding_is_named_by_the_antidote_that_cures_it_and_not_by_what_it_looks_like():
-    def entry(name, check):
-        return known.KnownFinding(name, [known.Matcher([check], text=".")], antidote=name)
+    def entry(name):
+        return KnownFinding(name, [Matcher(["values"], text=".")], antidote=name)
 
     def examine(job):
-        checks = [] if "cause" in job.antidotes else ["values", "layout"]
-        findings = [Finding(check, "number", Depth.INDUCTOR, "Wrong.", "1", "2") for check in checks]
+        findings = [] if "cause" in job.antidotes else [Finding("values", "number", Depth.INDUCTOR, "Wrong.", "1", "2")]
         return Verdict(resolve({}, job.flags), "2.13.0", findings=findings)
 
-    job = Job("", Flags())
-    verdict = name_known(examine(job), job, examine, [entry("lookalike", "values"), entry("cause", "layout")])
-    assert [each.known for each in verdict.findings] == ["cause", "cause"]
+    job, lab = Job("", Flags()), replace(Lab.of(shared_sandbox()), examine=examine)
+    verdict = name_known(examine(job), job, lab, lists.Known(own=(entry("lookalike"), entry("cause"))))
+    assert [each.known for each in verdict.findings] == ["cause"]
 
 
-def test_a_known_bug_in_a_form_that_no_matcher_has_is_new_and_names_the_antidote():
-    entries = [replace(ENTRIES[name], match=[]) for name in ("two_configs", "crossed_region_ids", "cse_twin")]
-    job = replace(Job.from_file(regression("crossed_region_ids"), Flags(depth="partition")), ways=())
-    verdict = shared_sandbox().examine(job)
-    finding = verdict.findings[0]
-    group = Group("", symptom_of(finding), [], finding, verdict, job.source, 0, 0, 0)
-    Investigation(group, Mutant((), (), (), text=job.source), job, shared_sandbox(), entries).run()
-    assert group.finding.known is None
-    assert ["antidote of crossed_region_ids" in note for note in group.notes] == [True]
+@pytest.mark.parametrize("name", ["crossed_region_ids", "cse_twin", "mutation_between_marks"])
+def test_a_bug_is_known_by_its_cure_with_no_sign_to_point_to_it(name):
+    known = lists.Known(tuple(replace(bug, signs=[]) for bug in torchs_bugs().values() if bug.antidote))
+    job, lab = ENTRIES[name].job_for(regression(name)), Lab.of(shared_sandbox())
+    assert {each.known for each in name_known(lab.examine(job), job, lab, known).findings} == {name}
 
 
 @pytest.mark.parametrize("region", [{"inductor_region": 1}, 0])
@@ -182,7 +191,7 @@ def draws(x):
 
 def matches_eager():
     torch._dynamo.reset()
-    compiled = torch.compile(draws, backend=aot_autograd(fw_compiler=regional_inductor))
+    compiled = torch.compile(draws, backend=aot_autograd(fw_compiler=regional.regional_inductor))
     results = []
     for fn in (draws, compiled):
         torch.manual_seed(0)
@@ -192,23 +201,23 @@ def matches_eager():
 
 
 def test_users_switch_one_on_by_name_and_it_comes_off_again():
-    before = vars(_RegionScooper)["scoop_regions"]
+    before = vars(regional._RegionScooper)["scoop_regions"]
     assert not matches_eager()
     with harness.antidote("draws_reordered"):
         assert matches_eager()
-    assert vars(_RegionScooper)["scoop_regions"] is before
+    assert vars(regional._RegionScooper)["scoop_regions"] is before
 
 
 @pytest.mark.parametrize(
-    ("name", "version", "message"),
+    ("name", "message"),
     [
-        ("two_config", "2.13.0", "Did you mean 'two_configs'"),
-        ("marked_scan", "2.13.0", "has no antidote"),
-        ("two_configs", "2.17.0", "was shown on torch 2.11, .*2.16, and this is 2.17.0"),
+        ("two_config", "Did you mean 'two_configs'"),
+        ("marked_scan", "has no antidote"),
+        ("two_configs", "is stale on torch .*_RegionScooper"),
     ],
 )
-def test_it_refuses(name, version, message, monkeypatch):
-    monkeypatch.setattr(torch, "__version__", version)
+def test_it_refuses(name, message, monkeypatch):
+    monkeypatch.delattr(regional, "_RegionScooper")
     with pytest.raises(harness.UsageError, match=message):
         harness.antidote(name)
 
@@ -231,11 +240,12 @@ def test_a_finding_behind_a_known_one_says_so_and_its_repro_holds_the_antidote(t
 @pytest.mark.parametrize("entry", [each for each in ENTRIES.values() if each.antidote], ids=lambda each: each.name)
 def test_each_works_as_a_repro_holds_it(entry):
     inliner = Inliner({"torch"}, {"torch": Import("torch")}, {})
-    name = inliner.use(entry.antidote)
+    function, arguments = split_call(entry.antidote)
+    name = inliner.use(function)
     namespace = {}
     exec("\n".join(["import torch", *inliner.imports, *inliner.definitions]), namespace)
     assert namespace.get("torch_", torch) is torch
-    with namespace[name]():
+    with namespace[name](*arguments):
         pass
 
 
@@ -262,7 +272,7 @@ def test_users_give_an_antidote_of_their_own(antidote, name, tmp_path, monkeypat
 
 def test_a_checkpointed_draw_that_the_antidote_marks_goes_through_inductor():
     entry = ENTRIES["checkpointed_draw_unmarked"]
-    job = replace(Job.from_file(entry.case_in(REGRESSIONS), Flags()), ways=(), antidotes=(entry.antidote,))
+    job = replace(Job.from_file(entry.cases[0], Flags()), ways=(), antidotes=(entry.antidote,))
     assert shared_sandbox().examine(job).holds
 
 
@@ -272,7 +282,7 @@ def test_a_checkpointed_draw_that_the_antidote_marks_goes_through_inductor():
 def test_a_campaign_does_not_blame_torch_for_what_an_antidote_does(compiler, spoilt):
     job = Job.from_file(regression("one_region"), Flags(compiler, depth="partition"))
     job = replace(job, ways=(), antidotes=("tests.passes:harmful_antidote",))
-    (verdict,) = run_batch(shared_sandbox(), [job], known.builtin())
+    (verdict,) = run_batch(shared_sandbox(), [job], lists.builtin())
     assert (verdict.spoilt_by_antidotes, verdict.holds) == (spoilt, spoilt)
     assert not any(each.antidotes for each in verdict.findings)
 

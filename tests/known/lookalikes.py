@@ -17,8 +17,6 @@ from harness.run.compiled import graphs, observe
 from harness.run.compiled.pass_run import PassRun
 from harness.run.compiled.recorder import Recorder
 from harness.run.compiled.steps import compiled_step
-from harness.triage import known
-from harness.triage.judge import name_known
 
 KEY = "compile_with_inductor"
 
@@ -177,12 +175,7 @@ def fault_like(finding):
     return _nesting() if finding.kind == "nested" else _inside_the_pass(_other_configs, Depth.PARTITION)
 
 
-def judged_with_a_lookalike(job, name):
-    """In a worker. Yields the known finding as its case shows it, and then the findings under a fault like it."""
-    entries = known.builtin()
-    (entry,) = [each for each in entries if each.name == name]
-    plain = examine(job)
-    original = next(each for each in plain.findings if any(known.matching(each, plain, [entry])))
-    yield original
-    with fault_like(original):
-        yield name_known(examine(job), job, examine, entries).findings
+def examine_under_a_fault_like(finding, job):
+    """In a worker."""
+    with fault_like(finding):
+        yield examine(job)

@@ -1,0 +1,13 @@
+"""A layer norm."""
+
+import torch
+from torch.fx.traceback import annotate
+
+
+def fn(x):
+    with annotate({"compile_with_inductor": 0}):
+        return torch.nn.functional.layer_norm(x, [4])
+
+
+def make_inputs():
+    return (torch.randn(4, 4),)

@@ -1,0 +1,13 @@
+"""A marked `silu` with a gradient."""
+
+import torch
+from torch.fx.traceback import annotate
+
+
+def fn(x):
+    with annotate({"compile_with_inductor": 0}):
+        return torch.nn.functional.silu(x)
+
+
+def make_inputs():
+    return (torch.randn(4, 4, requires_grad=True),)
