@@ -47,12 +47,17 @@ def in_a_batch(request):
     def verdict_on(path, flags):
         if path not in verdicts:
             batch = [each for each in selected if (_subject(each), _depth(each)) == (_subject(path), _depth(path))]
+            batch = [each for each in batch if not _is_for_another_pass(each, flags)]
             flags = replace(flags, depth=flags.depth or _depth(path))
             jobs = [replace(Job.from_file(each, flags), ways=()) for each in batch]
             verdicts.update(zip(batch, shared_sandbox(flags.device).examine_many(jobs, flags.depth == "inductor")))
         return verdicts[path]
 
     return verdict_on
+
+
+def _is_for_another_pass(path, flags):
+    return flags.compiler and "marking" not in flags.given() and b'"marking": "subgraph"' in path.read_bytes()
 
 
 def _needs_every_call(path):
@@ -72,6 +77,8 @@ def _is_as_expected(verdict, bug):
 @pytest.mark.parametrize("path", list(map(_with_its_subject, [*regression_cases(), *sorted(BUGS, key=_subject)[::-1]])))
 def test_regression(path, flags, tally, request, in_a_batch):
     skip_if_it_cannot_run_here(path)
+    if _is_for_another_pass(path, flags):
+        pytest.skip("is for the pass that compiles nested compile regions")
     entry, nightly = BUGS.get(path) or OWN.get(path.name), request.config.getoption("nightly")
     is_batched = not (nightly or _needs_every_call(path) or path.name in OWN)
     if is_batched and _is_as_expected(verdict := in_a_batch(path, flags), entry):

@@ -1,7 +1,7 @@
 """Score the main job on planted faults: python tools/score_suite.py [NAME...]
 
 It runs `pytest suites/ -x --pass FAULT` for each, and prints the first test that goes red, and when. The default is a
-random sample of 30, half in the pass and half in the rest of torch.
+random sample of 30, half in the pass and half in the rest of torch, after a control run with no fault.
 """
 
 import argparse
@@ -44,6 +44,8 @@ def main() -> None:
     parser.add_argument("--workers", default="auto", help="pytest's -n")
     arguments = parser.parse_args()
     names, seconds = arguments.names or sample(30, arguments.seed), []
+    if not arguments.names and (test := first_red_test("harmless", arguments.workers)):
+        raise SystemExit(f"{test} is red with no fault, so a red job would say nothing.")
     for name in names:
         started = time.monotonic()
         test = first_red_test(name, arguments.workers)

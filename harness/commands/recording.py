@@ -77,7 +77,9 @@ def add_a_bug(name: str, case: str, findings: list[Finding], verdict: Verdict, r
     }
     if first.raised:
         entry["error"] = pattern_for(first.seen)
-    elif first.suspect and not first.suspect.startswith(("lowering.", "scheduler.", "wrapper.", "cpp.")):  # too broad
+    elif first.suspect and not first.suspect.startswith(
+        ("lowering.", "scheduler.", "wrapper.", "cpp.", "graph.")
+    ):  # too broad
         entry["without"] = first.suspect
     folder = bugs_in(root) / name
     write_file(folder / "case.py", case)

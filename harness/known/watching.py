@@ -3,6 +3,8 @@
 import contextlib
 import functools
 import inspect
+import linecache
+import re
 import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -12,7 +14,7 @@ from typing import Any
 @dataclass(frozen=True)
 class TorchPart:
     name: str
-    kind: str  # rule, step, pass, decomposition, lowering, view, scheduler or codegen
+    kind: str  # rule, step, pass, decomposition, lowering, view, layout, scheduler or codegen
     place: str  # as FILE:LINE
 
 
@@ -41,16 +43,23 @@ def _note(name: str, kind: str, function: Any, run: Callable[[], Any], skip: Cal
         return run()
     graph = getattr(run, "graph", "")
     before = str(graph)
-    _parts[name] = TorchPart(name, kind, _place_of(function))  # first, for it may raise
+    _parts[name] = TorchPart(name, kind, _place_of(name, function))  # first, for it may raise
     result = run()
     if result is NotImplemented or (graph and str(graph) == before):
         _parts.pop(name, None)
     return result
 
 
-def _place_of(function: Any) -> str:
+def _place_of(name: str, function: Any) -> str:
     while isinstance(function, functools.partial):
         function = function.func
-    code = getattr(inspect.unwrap(function), "__code__", None) or type(function).__call__.__code__
+    function = inspect.unwrap(function)
+    code = getattr(function, "__code__", None) or type(function).__call__.__code__
+    line = code.co_firstlineno
+    if (
+        name.startswith("lowering.") and "<locals>" in function.__qualname__
+    ):  # many ops share it, so find this one's own line
+        op = re.compile(rf"register\w*\(aten\.{name.rpartition('.')[2]}\b")
+        line = next((at for at, text in enumerate(linecache.getlines(code.co_filename), 1) if op.search(text)), line)
     _, is_torchs, path = code.co_filename.rpartition("/torch/")
-    return f"{'torch/' if is_torchs else ''}{path}:{code.co_firstlineno}"
+    return f"{'torch/' if is_torchs else ''}{path}:{line}"

@@ -88,7 +88,9 @@ class Naming:
         for bug in bugs:
             fits = bug.antidote and not self.lab.fit_of(bug, self.job.flags).stale
             if fits and self._is_cured(finding, [bug.antidote], bug.has_its_signs(finding, self.verdict)):
-                is_like_it = bug in self._proven or bug.hangs_during or self._is_as_in_its_cases(finding, bug, True)
+                is_like_it = (
+                    self._follows_from(bug, finding) or bug.hangs_during or self._is_as_in_its_cases(finding, bug, True)
+                )
                 if not is_like_it:
                     unlike.append(bug)
                 elif self._take_the_cure(finding, [bug]):
@@ -140,13 +142,20 @@ class Naming:
         if bug.has_a_broad_antidote and not bug.has_its_signs(finding, self.verdict):
             return Doubt.BY_CHANCE
         if not (
-            bug.hangs_during or bug in self._proven or self._is_as_in_its_cases(finding, bug, bug.has_a_broad_antidote)
+            bug.hangs_during
+            or self._follows_from(bug, finding)
+            or self._is_as_in_its_cases(finding, bug, bug.has_a_broad_antidote)
         ):
             return Doubt.BY_CHANCE
         if (doubt := self._doubt_about(finding, bug)) or not self.lab.fit_of(bug, self.job.flags).edited:
             return doubt
         is_like_it = bug.has_its_signs(finding, self.verdict) and self._is_as_in_its_cases(finding, bug, strictly=True)
-        return Doubt.EDITED if is_like_it or bug in self._proven else Doubt.BY_CHANCE
+        return Doubt.EDITED if is_like_it or self._follows_from(bug, finding) else Doubt.BY_CHANCE
+
+    def _follows_from(self, bug: Bug, finding: Finding) -> bool:
+        """The case has that bug. But a wrong result where it has moved a mark is some other bug's doing."""
+        is_its_error = finding.raised and bug.has_its_signs(finding, self.verdict)
+        return bug in self._proven and bool(finding.check not in _ABOUT_RESULTS or is_its_error)
 
     def _doubt_about(self, finding: Finding, bug: Bug) -> Doubt | None:
         if bug.is_fixed_in(self.version):

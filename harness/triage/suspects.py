@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from harness.core.errors import UsageError
-from harness.core.findings import DEATHS, Finding
+from harness.core.findings import DEATHS, NUMBERS_DIFFER, Finding
 from harness.core.names import Depth
 from harness.core.settings import Job
 from harness.known.applying import switching_off
@@ -33,9 +33,15 @@ def effect_of(names: Sequence[str], finding: Finding, job: Job, lab: Lab) -> Eff
     except UsageError:
         return Effect.BREAKS
     left = [each for each in verdict.findings if each.depth == finding.depth or each.check == "runs"]
-    if any((each.check, each.where) == (finding.check, finding.where) for each in left):
+    if any(_is_the_same(each, finding) for each in left):
         return Effect.NONE
     return Effect.BREAKS if any(each.check == "runs" for each in left) else Effect.CURES
+
+
+def _is_the_same(first: Finding, second: Finding) -> bool:
+    """A wrong number may only have moved to another result."""
+    both_have_numbers = first.kind in NUMBERS_DIFFER and second.kind in NUMBERS_DIFFER
+    return both_have_numbers or (first.check, first.where) == (second.check, second.where)
 
 
 def find_the_suspect(finding: Finding, job: Job, lab: Lab) -> None:
@@ -50,7 +56,8 @@ def find_the_suspect(finding: Finding, job: Job, lab: Lab) -> None:
     search = _Search(finding, job, lab)
     lowerings = tuple(each for each in parts if each.kind == "lowering")
     graph_is_right = lowerings and search.effect(lowerings) == Effect.CURES
-    for kind in _IF_THE_GRAPH_IS_RIGHT if graph_is_right else _IF_THE_GRAPH_MAY_BE_WRONG:
+    kinds = _IF_THE_GRAPH_IS_RIGHT if graph_is_right else _IF_THE_GRAPH_MAY_BE_WRONG
+    for kind in ("layout", *kinds) if finding.check == "layout" else kinds:
         if part := search.one_of(tuple(each for each in parts if each.kind == kind)):
             finding.suspect, finding.suspect_at = part.name, part.place
             return

@@ -9,9 +9,11 @@ from typing import Any
 from unittest import mock
 
 import torch
-from torch._inductor import decomposition, lowering, pattern_matcher
+from torch._inductor import decomposition, ir, lowering, pattern_matcher
 from torch._inductor.graph import GraphLowering
+from torch._inductor.virtualized import V
 from torch.fx.passes.graph_transform_observer import GraphTransformObserver
+from torch.utils._ordered_set import OrderedSet
 
 from harness.known.patches.patching import Patch, around, together
 
@@ -24,7 +26,8 @@ def without(*names: str) -> Patch:
 
 
 def intercepting(through: Through) -> Patch:
-    return together(_rules(through), _passes(through), _steps(through), _decompositions(through), _lowerings(through))
+    kinds = _rules, _passes, _steps, _decompositions, _lowerings, _liberties
+    return together(*(each(through) for each in kinds))
 
 
 def _name_of(function: Any) -> str:
@@ -68,7 +71,7 @@ def _steps(through: Through) -> Patch:
         ("scheduler", "torch._inductor.codegen.wrapper:PythonWrapperCodegen", "can_reuse", lambda *args: False),
         ("scheduler", "torch._inductor.scheduler:Scheduler", "dead_node_elimination", lambda *args: None),
         ("scheduler", "torch._inductor.scheduler:Scheduler", "fuse_nodes", lambda scheduler, nodes: nodes),
-        ("codegen", "torch._inductor.codegen.cpp:CppKernel", "decide_parallel_depth", _on_one_thread),
+        ("scheduler", "torch._inductor.codegen.cpp:CppKernel", "decide_parallel_depth", _on_one_thread),
         ("codegen", "torch._inductor.codegen.cpp:TilingSelect", "select_tiling", lambda *args: ([], [])),
     ]
 
@@ -113,10 +116,35 @@ def _lowerings(through: Through) -> Patch:
         def call_eagers_kernel() -> Any:
             return lowering.fallback_handler(op, add_to_fallback_set=False)(*args, **kwargs)
 
-        if op not in lowering.lowerings and op in decomposition.decompositions:  # whose decomposition is off
-            return call_eagers_kernel()
-        name, kind = f"lowering.{_op_name(op)}", "view" if op.is_view else "lowering"
-        function = lowering.lowerings.get(op)
-        return through(name, kind, function, lambda: original(graph, op, args, kwargs), call_eagers_kernel)
+        def lower_it() -> Any:
+            name, kind = f"lowering.{_op_name(op)}", "view" if op.is_view else "lowering"
+            function = lowering.lowerings.get(op)
+            return through(name, kind, function, lambda: original(graph, op, args, kwargs), call_eagers_kernel)
+
+        # One whose decomposition is off may have no lowering that works.
+        return through(f"decomposition.{_op_name(op)}", "decomposition", None, lower_it, call_eagers_kernel)
 
     return around(GraphLowering, "call_function", lower)
+
+
+def _liberties(through: Through) -> Patch:
+    """Inductor computes a result inside its readers' loops, which is half of fusion, and chooses its layout."""
+
+    def run_node(original: Any, graph: Any, node: torch.fx.Node) -> Any:
+        result, traced = original(graph, node), node.meta.get("val")
+        if node.op != "call_function" or not (isinstance(result, ir.TensorBox) and torch.is_tensor(traced)):
+            return result
+
+        def with_the_traced_strides() -> Any:
+            copy = ir.ExternKernel.copy_input(result)
+            strides = [each.node.expr if isinstance(each, torch.SymInt) else each for each in traced.stride()]
+            ir.as_storage_and_layout(copy, exact_strides=strides)
+            return copy
+
+        with ir.IRNode.current_origins(OrderedSet([node])), graph.set_current_node(node), V.set_current_node(node):
+            through("scheduler.fuse_nodes", "scheduler", None, lambda: None, result.realize)
+            if node not in graph.user_visible_output_strides:
+                return result
+            return through("graph.run_node", "layout", original, lambda: result, with_the_traced_strides)
+
+    return around(GraphLowering, "run_node", run_node)
