@@ -47,7 +47,7 @@ def pytest_configure(config: pytest.Config) -> None:
 def regional_check(request: pytest.FixtureRequest) -> Callable[..., Any]:
     """`harness.check`, or `check_case` for a path or a program, with the command line's options.
 
-    It fails the test on a finding that is not known.
+    It fails the test on a new finding, and on a known bug of torch's that spoils the model's results.
     """
     plugin = _ours()
     return functools.partial(plugin.check_with, plugin.flags_of(request.config))

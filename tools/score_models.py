@@ -42,7 +42,8 @@ def fails(script: str, folder: Path) -> bool:
 
 
 def about_the_repro(repro: str, fault: str, folder: Path) -> str:
-    (fn,) = [each for each in ast.parse(repro).body if getattr(each, "name", "") == "fn"] or [ast.parse(repro)]
+    tree = ast.parse(repro)
+    fn = next((each for each in tree.body if getattr(each, "name", "") == "fn"), tree)
     ops = sum(isinstance(each, ast.Assign) for each in ast.walk(fn))
     without = repro.replace(
         f"from tests.faults import {fault}", "from torch.fx.passes.regional_inductor import regional_inductor"

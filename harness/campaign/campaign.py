@@ -26,12 +26,11 @@ from harness.known.lists import Known
 from harness.program.features import features_of, pairs_of
 from harness.sandbox.sandbox import OutOfTime, Sandbox
 from harness.triage.base import Base
-from harness.triage.blame import evident_stage
+from harness.triage.blame import evident_stage, needed_for
 from harness.triage.fewest import fewest
 from harness.triage.groups import present_in, same_cause, symptom_of
 from harness.triage.hunt import combinations_to_avoid, hunt_behind
 from harness.triage.lab import Lab
-from harness.triage.naming import needed_for
 from harness.triage.suspects import Effect, effect_of
 
 # After --seconds no batch is waited for. Triage of what is already found may go on this much longer.

@@ -15,11 +15,11 @@ from harness.known.lists import Known
 from harness.program.model import Program
 from harness.sandbox.sandbox import OutOfTime, Sandbox
 from harness.triage.advice import advise
-from harness.triage.blame import at_depth, blame
+from harness.triage.blame import at_depth, blame, needed_for, with_torch_pass
 from harness.triage.explaining import Example, trace_the_cause
 from harness.triage.groups import essentials_of, symptom_of
 from harness.triage.lab import Lab
-from harness.triage.naming import name_known, needed_for, with_torch_pass
+from harness.triage.naming import name_known
 from harness.triage.shrink import Shrinker, narrowed_to
 from harness.triage.statements import StatementShrinker, only_computes
 

@@ -13,9 +13,10 @@ from harness.core.names import Depth
 from harness.core.settings import Job
 from harness.known.lists import Known
 from harness.sandbox.sandbox import Limits, Sandbox
+from harness.triage.blame import needed_for
 from harness.triage.groups import symptom_of
 from harness.triage.lab import Lab
-from harness.triage.naming import name_known, needed_for
+from harness.triage.naming import name_known
 
 T = TypeVar("T")
 Outcome = Verdict | UsageError

@@ -59,7 +59,7 @@ class Narrowing:
             )
         rest = "it holds" if self.holds else f"the pass and Inductor do no harm, but {self.why_not}"
         names = ", ".join(self.unmarked)
-        return f"Leave {names} unmarked. Then {self.share:.0%} of the marked ops are compiled, and {rest}."
+        return f"Leave {names} unmarked. Then {int(100 * self.share)}% of the marked ops are compiled, and {rest}."
 
 
 @dataclass(frozen=True)

@@ -67,6 +67,10 @@ class Bug:
         return f"harness.known.bugs.{owner}.antidote:{owner}" if (BUGS / owner / "antidote.py").exists() else ""
 
     @property
+    def has_signs(self) -> bool:
+        return bool(self.signs or self.error or self.hangs_during)
+
+    @property
     def has_a_broad_antidote(self) -> bool:
         return self.broad or bool(self.without)
 

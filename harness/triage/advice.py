@@ -10,8 +10,8 @@ from harness.core.names import Depth
 from harness.core.settings import TORCH_PASSES, Job
 from harness.core.versions import is_a_checkouts
 from harness.known.bug import Bug, torchs_bugs
+from harness.triage.blame import needed_for
 from harness.triage.lab import Lab
-from harness.triage.naming import needed_for
 
 REFERENCE_PASS = "harness.reference:compile_fx_annotated_nodes_with_inductor"
 REFERENCE_PARTITIONER = "harness.reference:min_cut_partition"

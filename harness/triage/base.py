@@ -15,8 +15,9 @@ from harness.known.lists import Known
 from harness.known.probing import Symptom
 from harness.sandbox.checkout import lay_out_revision
 from harness.sandbox.sandbox import Sandbox, interpreter_in
+from harness.triage.blame import needed_for
 from harness.triage.lab import Lab
-from harness.triage.naming import name_known, needed_for
+from harness.triage.naming import name_known
 
 
 @dataclass(frozen=True)

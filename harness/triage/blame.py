@@ -6,7 +6,7 @@ from dataclasses import replace
 from harness.core.errors import UsageError
 from harness.core.findings import DEATHS, Finding, Verdict
 from harness.core.names import Depth, Stage
-from harness.core.settings import Job
+from harness.core.settings import TORCH_PASSES, Job
 
 
 def blame(verdict: Verdict, run_at: Callable[[Depth], Verdict], findings: list[Finding] | None = None) -> None:
@@ -40,3 +40,12 @@ def _same(first: Finding, second: Finding) -> bool:
 
 def at_depth(job: Job, depth: Depth) -> Job:
     return replace(job, flags=replace(job.flags, depth=depth))
+
+
+def needed_for(verdict: Verdict, job: Job) -> Job:
+    """Without the ways of calling that found nothing."""
+    return replace(job, ways=tuple(way for way in job.ways if way in verdict.ways))
+
+
+def with_torch_pass(job: Job, verdict: Verdict, depth: Depth) -> Job:
+    return replace(job, flags=replace(job.flags, compiler=TORCH_PASSES[verdict.settings.marking], depth=depth))

@@ -12,11 +12,11 @@ from harness.core.findings import DEATHS, Finding, Verdict
 from harness.core.names import Depth, Manner
 from harness.core.settings import Job, Settings
 from harness.known.lists import Known
-from harness.triage.blame import at_depth
+from harness.triage.blame import at_depth, needed_for
 from harness.triage.cutting import Cutter
 from harness.triage.groups import symptom_of
 from harness.triage.lab import Lab
-from harness.triage.naming import name_known, needed_for
+from harness.triage.naming import name_known
 from harness.triage.statements import StatementShrinker, only_computes
 from harness.triage.suspects import Effect, effect_of, find_the_suspect
 

@@ -6,9 +6,9 @@ from harness.core.findings import Verdict
 from harness.core.settings import Job
 from harness.known.lists import Known
 from harness.triage.advice import advise
-from harness.triage.blame import at_depth, blame
+from harness.triage.blame import at_depth, blame, needed_for
 from harness.triage.lab import Lab
-from harness.triage.naming import name_known, needed_for
+from harness.triage.naming import name_known
 
 
 def judge(job: Job, lab: Lab, known: Known) -> Verdict:

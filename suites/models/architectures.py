@@ -83,8 +83,8 @@ def blocks():
 
 
 def bart():
-    """The layers of its encoder and of its decoder are compiled."""
+    """With dropout. The layers of its encoder and of its decoder are compiled."""
     sizes = {"vocab_size": 64, "d_model": 16, "encoder_layers": 1, "decoder_layers": 1, "max_position_embeddings": 16}
     sizes |= {"encoder_attention_heads": 2, "decoder_attention_heads": 2, "encoder_ffn_dim": 32, "decoder_ffn_dim": 32}
-    model = transformers.BartForConditionalGeneration(transformers.BartConfig(**sizes, dropout=0.0, use_cache=False))
+    model = transformers.BartForConditionalGeneration(transformers.BartConfig(**sizes, use_cache=False))
     return scope(MARK)(model, "model.encoder.layers.*", "model.decoder.layers.*")
