@@ -157,9 +157,11 @@ class Campaign:
         unfinished = [each for each in self.groups if (each.program, each.symptom) == (planned.index, symptom)]
         if by_suspect := self._with_suspects_for(finding, unfinished):
             job = replace(needed_for(verdict, planned.job), antidotes=tuple(finding.antidotes))
-            if cures := self.pool.with_a_sandbox(_suspects_that_cure, list(by_suspect), finding, job):
-                return by_suspect[cures[0]]
-            finding.antidotes.append(switching_off(*by_suspect))  # or shrinking might slide into one of those
+            effect, suspect = self.pool.with_a_sandbox(_effect_of_suspects, list(by_suspect), finding, job)
+            if suspect:
+                return by_suspect[suspect]
+            if effect == Effect.NONE:
+                finding.antidotes.append(switching_off(*by_suspect))  # or shrinking might slide into one of those
         for group in self.groups:
             if group.explains(symptom, present) and group not in unfinished:
                 return group
@@ -223,10 +225,12 @@ def _try_the_flags(sandbox: Sandbox, flags: Flags) -> None:
             raise outcome
 
 
-def _suspects_that_cure(sandbox: Sandbox, suspects: list[str], finding: Finding, job: Job) -> list[str]:
+def _effect_of_suspects(sandbox: Sandbox, suspects: list[str], finding: Finding, job: Job) -> tuple[Effect, str | None]:
+    """That of switching them all off, and one that is needed for a cure."""
     sandbox.restart()
     effect = functools.cache(lambda some: effect_of(some, finding, job, Lab.of(sandbox)))
-    return fewest(suspects, lambda some: effect(some) == Effect.CURES)
+    needed = fewest(suspects, lambda some: effect(some) == Effect.CURES)
+    return effect(tuple(suspects)), next(iter(needed), None)
 
 
 def _investigated(sandbox: Sandbox, group: Group, planned: Planned, known: Known) -> Group:

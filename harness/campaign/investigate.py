@@ -47,11 +47,13 @@ class Investigation:
                 self._shrink_behind_known_findings()
             else:
                 self._drop_antidotes(self.program)
-            job, lab = replace(self.job, source=self.group.source), Lab.of(self.sandbox)
-            advise(self.group.verdict, job, lab.quickly)
-            trace_the_cause(
-                Example(at_depth(job, self.group.finding.depth), self.group.finding, self.group.verdict), lab
-            )
+            self._explain()
+
+    def _explain(self) -> None:
+        group, lab = self.group, Lab.of(self.sandbox)
+        job = replace(self.job, source=group.source)
+        advise(group.verdict, job, lab.quickly)
+        trace_the_cause(Example(at_depth(job, group.finding.depth), group.finding, group.verdict), lab)
 
     def _shrink_behind_known_findings(self) -> None:
         """Every antidote is tried on the result. If one cures it, the whole program may still have another bug."""

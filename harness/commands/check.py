@@ -65,11 +65,9 @@ def run(arguments: argparse.Namespace) -> int:
                 print(verdict_text(name, verdict, arguments.explain), flush=True)
                 if verdict.findings and len(arguments.cases) > 1:
                     print(f"  again: {command_for(name, flags)}")
-        about = (
-            {"torch": sandbox.torch_version, "commit": sandbox.build.commit, "base": str(base) if base else None}
-            if cases
-            else {}
-        )
+        about: dict[str, str | None] = {"base": str(base) if base else None}
+        if cases:
+            about.update(torch=sandbox.torch_version, commit=sandbox.build.commit)
     tests = [TestCase(each.name, "failure" * each.fails, verdict_text(each.name, each.verdict)) for each in cases]
     junit(arguments, tests, errors, **about)
     if cases:

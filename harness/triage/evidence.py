@@ -74,12 +74,14 @@ class Evidence:
             return Doubt.FIXED
         return None if self._shows_under_torchs_pass(bug, finding) else Doubt.OTHER_PASS
 
-    def doubt_about_the_symptom(self, bug: Bug) -> Doubt:
-        """Nothing but that points to it."""
+    def doubt_about_the_symptom(self, bug: Bug, finding: Finding) -> Doubt | None:
+        """The finding has the bug's signs, and no cure. None if it does not even resemble it."""
         if not bug.antidote:
-            return Doubt.ELSEWHERE
-        is_stale = self.lab.fit_of(bug, self.job.flags).stale or not self.lab.prober.antidote_cures_its_case(bug)
-        return Doubt.STALE if is_stale else Doubt.NOT_CURED
+            return Doubt.ELSEWHERE if finding.raised or self.is_just_like(bug, finding) else None
+        if self.lab.fit_of(bug, self.job.flags).stale or not self.lab.prober.antidote_cures_its_case(bug):
+            return Doubt.STALE if finding.raised or self.is_just_like(bug, finding) else None
+        usual = next(self.lab.prober.symptoms_of(bug))
+        return Doubt.NOT_CURED if finding.raised or (usual.kind, usual.depth) == (finding.kind, finding.depth) else None
 
     def _needs_no_probe(self, bug: Bug, finding: Finding) -> bool:
         """More may follow from a bug that the case has. A wrong result where it has moved a mark is another's doing."""

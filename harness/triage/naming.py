@@ -52,18 +52,26 @@ class _Naming:
             _settle(finding, bug, self.evidence.doubt_about(bug, finding))
         signed = [each for each in self.bugs if each.has_signs and each.has_its_signs(finding, self.verdict)]
         likely = self._nearest_first(finding, [*self.evidence.proven, *signed])
-        if finding.known or self._by_one_of(finding, likely) or self._as_own(finding):
+        # Each try compiles the case. The likeliest nearly always cures a known bug, and all at once rule the rest out.
+        if finding.known or self._by_one_of(finding, likely[:1], only_if_just_like=True) or self._as_own(finding):
             return
         others = [each for each in self.bugs if each.depth <= finding.depth and not each.hangs_during]
-        is_worth_it = self.thorough and finding.kind not in DEATHS
-        if not (is_worth_it and self._by_any_of(finding, [*likely, *self._nearest_first(finding, others)])):
+        others = self._nearest_first(finding, others) if self.thorough and finding.kind not in DEATHS else []
+        candidates = self._usable([*likely, *others])
+        has_a_cure = candidates and self.evidence.is_cured(finding, antidotes_of(candidates), is_likely=True)
+        if not (has_a_cure and (self._by_one_of(finding, likely) or self._by_the_fewest_of(finding, candidates))):
             self._by_its_symptom(finding, self._nearest_first(finding, signed))
+
+    def _usable(self, bugs: list[Bug]) -> list[Bug]:
+        if self.thorough:
+            self.lab.usable(self.known.bugs, self.job.flags)  # which finds those that raise only once they are called
+        return [each for each in bugs if each.antidote and not self.lab.fit_of(each, self.job.flags).stale]
 
     def _nearest_first(self, finding: Finding, bugs: list[Bug]) -> list[Bug]:
         distinct = {each.name: each for each in bugs}.values()
         return sorted(distinct, key=lambda each: (not each.is_expected_in(self.version), each.depth != finding.depth))
 
-    def _by_one_of(self, finding: Finding, bugs: list[Bug]) -> bool:
+    def _by_one_of(self, finding: Finding, bugs: list[Bug], only_if_just_like: bool = False) -> bool:
         """Where several antidotes cure it, it is the bug whose own case fails in the same way."""
         unlike = []
         for bug in bugs:
@@ -73,12 +81,9 @@ class _Naming:
                     unlike.append(bug)
                 elif self._take_the_cure(finding, [bug]):
                     return True
-        return any(self._take_the_cure(finding, [bug]) for bug in unlike)
+        return not only_if_just_like and any(self._take_the_cure(finding, [bug]) for bug in unlike)
 
-    def _by_any_of(self, finding: Finding, bugs: list[Bug]) -> bool:
-        """With all their antidotes on, and then with as few as will do."""
-        usable = {each.name for each in self.lab.usable(self.known.bugs, self.job.flags)}
-        candidates = [each for each in bugs if each.name in usable]
+    def _by_the_fewest_of(self, finding: Finding, candidates: list[Bug]) -> bool:
         needed = fewest(candidates, lambda some: self.evidence.is_cured(finding, antidotes_of(some)))
         return bool(needed) and self._take_the_cure(finding, needed)
 
@@ -95,8 +100,8 @@ class _Naming:
     def _by_its_symptom(self, finding: Finding, signed: list[Bug]) -> None:
         for bug in signed:
             is_a_candidate = bug.is_expected_in(self.version) and not (bug.hangs_during or finding.may_be_known)
-            if is_a_candidate and (finding.raised or self.evidence.is_just_like(bug, finding)):
-                _settle(finding, bug, self.evidence.doubt_about_the_symptom(bug))
+            if is_a_candidate and (doubt := self.evidence.doubt_about_the_symptom(bug, finding)):
+                _settle(finding, bug, doubt)
 
     def _take_the_cure(self, finding: Finding, bugs: list[Bug]) -> bool:
         doubts = [(bug, self.evidence.doubt_about_the_cure(bug, finding)) for bug in bugs]

@@ -1,8 +1,9 @@
 """Shrinking a case file by statement. What is left of it stays as its author wrote it."""
 
 import ast
+import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from harness.triage.shrink import stretches
 
@@ -166,14 +167,15 @@ def _plainer_expressions(tree: ast.Module, source: str) -> Iterator[list[_Edit]]
             operands = [*([node.func.value] if isinstance(node.func, ast.Attribute) else []), *node.args[:2]]
         else:
             operands = [node.left, node.right] if isinstance(node, ast.BinOp) else []
-        for operand in operands:
-            if isinstance(operand, ast.Name | ast.Call | ast.Subscript | ast.BinOp) and _text(source, operand) not in (
-                "torch",
-                "F",
-                "self",
-            ):
-                needs_brackets = isinstance(operand, ast.BinOp) and node not in values
-                yield [_Edit.of(node, f"({_text(source, operand)})" if needs_brackets else _text(source, operand))]
+        for operand in filter(_may_be_a_tensor, operands):
+            needs_brackets = isinstance(operand, ast.BinOp) and node not in values
+            yield [_Edit.of(node, f"({_text(source, operand)})" if needs_brackets else _text(source, operand))]
+
+
+def _may_be_a_tensor(node: ast.expr) -> bool:
+    if isinstance(node, ast.Name):
+        return node.id not in ("torch", "F", "self")
+    return isinstance(node, ast.Call | ast.Subscript | ast.BinOp)
 
 
 def _without_blocks(tree: ast.Module, source: str) -> Iterator[list[_Edit]]:
@@ -185,16 +187,8 @@ def _without_blocks(tree: ast.Module, source: str) -> Iterator[list[_Edit]]:
         if isinstance(block, ast.With | ast.If | ast.For) and block.body[0].lineno > block.lineno:
             indent = block.body[0].col_offset - block.col_offset
             body = lines[block.body[0].lineno - 1 : block.body[-1].end_lineno]
-            whole = _Edit.deleting(block)
-            yield [
-                _Edit(
-                    whole.start,
-                    whole.end,
-                    "".join(
-                        f"{line.removeprefix(line[:indent] if line[:indent].isspace() else '')}\n" for line in body
-                    ),
-                )
-            ]
+            moved_left = "".join(re.sub(rf"^\s{{{indent}}}", "", line) + "\n" for line in body)
+            yield [replace(_Edit.deleting(block), text=moved_left)]
 
 
 def _fewer_inputs(tree: ast.Module, source: str) -> Iterator[list[_Edit]]:
@@ -207,7 +201,6 @@ def _fewer_inputs(tree: ast.Module, source: str) -> Iterator[list[_Edit]]:
     read = {each.id for each in _names(functions["fn"])}
     for unread in (each for each in parameters if each.arg not in read):
         kept = [(name, value) for name, value in zip(parameters, made.elts) if name is not unread]
-        span = _Edit(
-            _Edit.of(parameters[0], "").start, _Edit.of(parameters[-1], "").end, ", ".join(each.arg for each, _ in kept)
-        )
+        names = ", ".join(each.arg for each, _ in kept)
+        span = replace(_Edit.of(parameters[0], names), end=_Edit.of(parameters[-1], "").end)
         yield [span, _Edit.of(made, f"({', '.join(_text(source, each) for _, each in kept)},)")]

@@ -56,26 +56,28 @@ class _Scribe(TorchFunctionMode, Watcher):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         beat("eager", patience=10)
-        self._reads, call, contexts = [], "", tuple[str, ...]()
+        self._reads, name, call = [], resolve_name(func) or "", ""
         with contextlib.suppress(_Unwritable):
-            contexts, call = self._contexts(), self._call(resolve_name(func) or "", args, kwargs or {})
-        version = version_of(args[0]) if args and torch.is_tensor(args[0]) else None
+            contexts, call = self._contexts(), self._call(name, args, kwargs or {})
+        first = args[0] if args and torch.is_tensor(args[0]) else None
+        version = None if first is None else version_of(first)
         result = func(*args, **(kwargs or {}))
-        if " = " in call and call.startswith("{") and result is None:  # an assignment to a part
-            made, call = [args[0]], f"{call}\n%s = {{{self._reads[0]}}}"
-        elif torch.is_tensor(result):
-            if args and result is args[0] and version_of(result) == version:
-                return result
-            made, call = [result], f"%s = {call.replace('%', '%%')}" if call else ""
-        else:
-            made = list(result) if isinstance(result, tuple | list) else []
-            call = f"({'%s, ' * len(made)}) = {call.replace('%', '%%')}" if call else ""
-        with contextlib.suppress(_Unwritable):
-            if call and any(map(torch.is_tensor, made)):
-                names = [self._name(each, anew=True) if torch.is_tensor(each) else "" for each in made]
-                text = call % tuple(f"{{{name}}}" if name else "_" for name in names)
-                self.lines.append(Line(text, tuple(filter(None, names)), tuple(self._reads), contexts))
+        changes_nothing = first is not None and result is first and version_of(first) == version
+        if call and not changes_nothing:
+            with contextlib.suppress(_Unwritable):
+                self._take_down(call, first if name.endswith("__setitem__") else result, contexts, name)
         return result
+
+    def _take_down(self, call: str, result: Any, contexts: tuple[str, ...], function: str) -> None:
+        results = list(result) if isinstance(result, tuple | list) else [result]
+        names = [self._name(each, anew=True) if torch.is_tensor(each) else "" for each in results]
+        targets = ", ".join(f"{{{name}}}" if name else "_" for name in names)
+        if function.endswith("__setitem__"):
+            text = f"{call}\n{targets} = {{{self._reads[0]}}}"
+        else:
+            text = f"{targets} = {call}" if torch.is_tensor(result) else f"({targets},) = {call}"
+        if any(names):
+            self.lines.append(Line(text, tuple(filter(None, names)), tuple(self._reads), contexts))
 
     def _contexts(self) -> tuple[str, ...]:
         marks, contexts = self._marks.now(), []
