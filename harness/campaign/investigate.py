@@ -53,6 +53,8 @@ class Investigation:
         group, lab = self.group, Lab.of(self.sandbox)
         job = replace(self.job, source=group.source)
         advise(group.verdict, job, lab.quickly)
+        if group.finding.known and job.flags.depth != Depth.INDUCTOR:
+            return  # its cause is known, and plain torch.compile would bring Inductor into a run that is without it
         trace_the_cause(Example(at_depth(job, group.finding.depth), group.finding, group.verdict), lab)
 
     def _shrink_behind_known_findings(self) -> None:

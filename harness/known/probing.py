@@ -49,7 +49,6 @@ def is_an_antidotes_error(finding: Finding) -> bool:
     return bool(files and re.search(r"harness/known/(patches/|bugs/\w+/antidote)", files[-1]))
 
 
-@functools.cache
 def digest_of_torch() -> str:
     import torch
 
@@ -67,7 +66,10 @@ def key_of_torch() -> Iterator[str]:
     built = sorted(path.stat().st_mtime_ns for path in Path(torch.__file__).parent.glob("lib/*.so"))
     switches = sorted(each for each in os.environ.items() if each[0].startswith("TORCH") and each[0] not in _SET_BY_US)
     at_start = [sys.modules[name].__file__ for name in ("sitecustomize", "usercustomize") if name in sys.modules]
-    yield _key(digest_of_torch(), built, switches, digest_of(map(Path, filter(None, at_start))), sys.version)
+    yield _key(_digest_as_imported(), built, switches, digest_of(map(Path, filter(None, at_start))), sys.version)
+
+
+_digest_as_imported = functools.cache(digest_of_torch)
 
 
 def _key(*parts: object) -> str:

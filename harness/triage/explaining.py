@@ -58,7 +58,7 @@ def examples_of(findings: list[Finding], verdict: Verdict, job: Job, lab: Lab, k
 def trace_the_cause(example: Example, lab: Lab) -> None:
     finding, recipe = example.finding, example.finding.recipe or example.verdict.recipe
     find_the_suspect(finding, example.job, lab)
-    if finding.check in _ABOUT_MARKS:
+    if finding.check in _ABOUT_MARKS or finding.depth == Depth.PARTITION:  # with no mark the pass does nothing
         finding.needs_mark = True
     elif finding.kind not in DEATHS and finding.check not in ("memory", "saved", "random", "collectives"):
         manner = recipe.manners[finding.call] if recipe and finding.call < len(recipe.manners) else Manner.PLAIN

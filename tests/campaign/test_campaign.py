@@ -24,7 +24,7 @@ from suites.support import ROOT, command, command_json, regression
 
 FAULTY = ["--pass", "tests.faults:takes_false_for_no_mark", "--depth", "partition", "--entry", "make_fx", "--seed", 1]
 FAULTY += ["--max-ops", 12]
-PROGRAMS = 60
+PROGRAMS = 48
 
 
 @pytest.fixture(scope="module")

@@ -61,5 +61,8 @@ def test_what_needs_the_gpu_runs_on_the_cluster(pool):
 
 
 def test_a_worker_at_another_commit_is_refused(pool):
-    with mock.patch.object(cluster, "_own_code", return_value="other"), pytest.raises(UsageError, match="digest other"):
+    with (
+        mock.patch.object(cluster, "digest_of_the_harness", return_value="other"),
+        pytest.raises(UsageError, match="digest other"),
+    ):
         pool.with_a_sandbox(device_of)

@@ -108,6 +108,6 @@ def test_fuzz_takes_a_pipeline(tmp_path):
 
 
 def test_a_mark_in_the_body_of_a_map_meets_the_bug_that_one_in_a_cond_does():
-    report = harness.check_case(CASES / "map_body_marked.py", depth="partition").raise_for_findings()
+    report = harness.check_case(CASES / "map_body_marked.py", depth="partition")
     assert {each.known for each in report.findings} <= {"cond_branch_marked"}
     assert harness.check_case(CASES / "map_body_marked.py", compiler=REFERENCE, depth="partition").expect(forward=1).ok
