@@ -69,9 +69,13 @@ def _is_as_expected(verdict, bug):
         return False
     if not (bug and bug.is_expected_in(verdict.torch_version)):
         return verdict.holds
-    return bool(verdict.findings) and all(
-        each.depth == bug.depth and bug.has_its_signs(each, verdict) for each in verdict.findings
-    )
+    others = [each for each in BUGS.values() if each.has_signs and each.is_expected_in(verdict.torch_version)]
+    left = [each for each in verdict.findings if not _looks_like(bug, each, verdict)]  # a case may need two bugs
+    return left != verdict.findings and all(any(_looks_like(other, each, verdict) for other in others) for each in left)
+
+
+def _looks_like(bug, finding, verdict):
+    return finding.depth == bug.depth and bug.has_its_signs(finding, verdict)
 
 
 @pytest.mark.parametrize("path", list(map(_with_its_subject, [*regression_cases(), *sorted(BUGS, key=_subject)[::-1]])))
