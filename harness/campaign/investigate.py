@@ -53,8 +53,8 @@ class Investigation:
         group, lab = self.group, Lab.of(self.sandbox)
         job = replace(self.job, source=group.source)
         advise(group.verdict, job, lab.quickly)
-        if group.finding.known and job.flags.depth != Depth.INDUCTOR:
-            return  # its cause is known, and plain torch.compile would bring Inductor into a run that is without it
+        if group.finding.known:
+            return  # so is its cause, and a search on the whole program would take much of a campaign
         trace_the_cause(Example(at_depth(job, group.finding.depth), group.finding, group.verdict), lab)
 
     def _shrink_behind_known_findings(self) -> None:

@@ -69,7 +69,10 @@ def _looked_into(outcome: Outcome, job: Job, lab: Lab, known: Known) -> Outcome:
         return name_known(outcome, job, lab, known)
     plain = replace(needed_for(outcome, job), antidotes=())
     try:
-        control = name_known(lab.examine(plain), plain, lab, known)
+        control = lab.examine(plain)
+        if set(map(symptom_of, control.findings)) == _new_symptoms(outcome):
+            return control  # which has just been seen to survive the antidotes
+        name_known(control, plain, lab, known)
     except UsageError:
         return outcome
     control.spoilt_by_antidotes = not _new_symptoms(control)
