@@ -46,6 +46,7 @@ class Investigation:
             if self._will_shrink:
                 self._shrink_behind_known_findings()
             else:
+                self._lab = self._lab.quickly
                 self._drop_antidotes(self.program)
             self._explain()
 

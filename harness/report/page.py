@@ -39,7 +39,6 @@ class Card:
         untraced = self.verdict.untraced if any(each.kind == "untraced" for each in self.findings) else []
         named = [op for op in untraced if any(op.line in each.message for each in self.findings)]
         places = [(op.module, op.line) for op in ops] + [(op.module, op.line) for op in named]
-        places += [("", each.line) for finding in self.findings for each in finding.graph_breaks]
         texts = self.verdict.source_lines
         return [(module, line, texts.get(line, "")) for module, line in dict.fromkeys(places) if line][:_MOST_PLACES]
 

@@ -103,3 +103,9 @@ def test_each_call_can_be_swapped_for_a_kernel(body, graph):
     with torch.no_grad():
         torch.testing.assert_close(torch.compile(fn, backend=backend, fullgraph=True)(*inputs), fn(*inputs))
     assert len(calls) == {"only_the_second_result": 2, "in_a_loop": 3}.get(body, 1)
+
+
+def test_a_decorated_model_has_its_own_names_and_not_its_wrappers():
+    mark = torch.fx.traceback.annotate({"compile_with_inductor": 0})
+    decorated = torch.no_grad()(mark(torch.nn.Sequential(torch.nn.Linear(2, 2))))
+    assert harness.check(decorated, torch.ones(2), depth="partition").regions[0].modules == ["0"]

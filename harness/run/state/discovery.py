@@ -8,6 +8,7 @@ import contextlib
 import gc
 import itertools
 import pickle
+import re
 import sys
 import types
 from collections.abc import Callable, Iterator, Mapping
@@ -34,6 +35,9 @@ from harness.run.frames import is_installed, is_users
 from harness.run.state.records import Original
 from harness.run.state.snapshot import Snapshot
 from harness.run.state.state import State
+
+# The part of a path that leads through decorators, which says nothing about the module at its end.
+_THROUGH_WRAPPERS = re.compile(r"^((__wrapped__|self|\w*args\[\d+\])(\.|$))+")
 
 
 def discover(
@@ -222,7 +226,7 @@ class _Watcher:
         named: dict[str, torch.nn.Module] = {}
         for module in modules:
             if id(module) not in inner:
-                name = _unused(self._name_of(module, type(module).__name__), named)
+                name = _unused(_THROUGH_WRAPPERS.sub("", self._name_of(module, type(module).__name__)), named)
                 named[name] = module
                 self.snapshot.add({name: module})
         return named
