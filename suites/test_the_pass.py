@@ -30,4 +30,4 @@ def test_three_hundred_ops_are_one_region():
         return x
 
     report = harness.check(marked_graph(chain, 0), torch.ones(2), entry="make_fx", depth="partition")
-    report.raise_for_findings().expect(step=1)
+    report.raise_for_findings().expect(forward=1)
