@@ -47,6 +47,11 @@ EXPECTED = {
     "triton_sum_reads_past_the_mask": "values/number",
     "triton_modulo_takes_the_dividends_sign": "values/number",
     "triton_grid_is_rounded_down": "values/number",
+    "tanh_is_too_large": "values/number",
+    "addmm_subtracts_its_bias": "values/number",
+    "rsqrt_is_too_large": "values/number",
+    "silu_backward_is_sigmoid": "gradients/number",
+    "three_faults_at_once": "values/number",
 }
 FAULTS = {name: fault.depth for name, fault in all_faults().items() if not fault.is_in_the_pass}
 IN_CI = [name for name, depth in FAULTS.items() if depth != "inductor"][::2]
