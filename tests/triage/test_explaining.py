@@ -2,6 +2,7 @@
 
 import ast
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -170,9 +171,15 @@ def test_a_graph_break_has_its_line_and_dynamos_hint(tmp_path):
 
 @pytest.mark.nightly
 def test_three_faults_at_once_give_three_groups(tmp_path):
+    """The corpus is there to reach each fault soon. All three give the same symptom."""
     if torch_release() != (2, 13):
         pytest.skip("the seed was chosen on torch 2.13")
-    options = ["--depth", "inductor", "--seed", 0, "--programs", 240, "--max-ops", 10, "--out", tmp_path]
+    corpus = tmp_path / "corpus"
+    corpus.mkdir()
+    for name in ("tanh_is_too_large", "addmm_subtracts_its_bias", "three_faults_at_once"):
+        shutil.copy(ROOT / "tests/faults/in_torch/witnesses" / f"{name}.py", corpus)
+    options = ["--depth", "inductor", "--seed", 8, "--programs", 42, "--max-ops", 2]
+    options += ["--corpus", corpus, "--out", tmp_path / "out"]
     _, result = command_json("fuzz", "--pass", "tests.faults:three_faults_at_once", *options)
     suspects = sorted(each["suspect"] for each in result["findings"] if not each["known"])
     assert suspects == ["decomposition.softplus", "lowering.tanh", "post_grad.addmm"]
