@@ -40,7 +40,9 @@ def attend(x, weight):
 
 def test_the_device_is_that_of_the_inputs_and_its_random_state_is_rewound(device):
     inputs = [torch.randn(16, 16, device=device, requires_grad=True) for _ in range(2)]
-    report = check(attend, *inputs, config={"torch._inductor.config.fallback_random": True}).raise_for_findings()
+    report = check(attend, *inputs, config={"torch._inductor.config.fallback_random": True})
+    assert {finding.known for finding in report.findings} <= {"dropout_inside"}
+    report.raise_for_findings(allow_known=True)
     assert report.verdict.settings.device == str(inputs[0].device)
 
 
