@@ -105,6 +105,7 @@ def wait_for(condition):
 
 
 @pytest.mark.slow
+@pytest.mark.xdist_group("one campaign")
 class TestOneCampaign:
     def test_one_fault_is_one_small_group(self, whole):
         (new,) = [each for each in whole["findings"] if not each["known"]]
@@ -114,6 +115,7 @@ class TestOneCampaign:
     def test_each_program_is_counted_under_its_entry_point(self, whole):
         assert whole["entries"] == {"make_fx": PROGRAMS - whole["discarded"]}
 
+    @pytest.mark.nightly
     def test_a_killed_campaign_resumes_on_one_worker_to_the_same_result(self, whole, tmp_path):
         arguments = [*FAULTY, "--programs", PROGRAMS, "--workers", 1, "--out", tmp_path]
         campaign = started(*arguments)
@@ -172,7 +174,7 @@ class TestOneCampaign:
         assert [each["known"] for each in result["findings"]] == ["falsy"]
 
 
-@pytest.mark.slow
+@pytest.mark.nightly
 def test_a_campaign_goes_on_after_crashes(tmp_path):
     arguments = ["--pass", "tests.passes:segfaults", "--depth", "partition", "--entry", "make_fx"]
     code, result = command_json("fuzz", *arguments, "--seed", 0, "--programs", 14, "--workers", 1, "--out", tmp_path)

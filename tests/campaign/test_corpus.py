@@ -38,7 +38,7 @@ def test_a_corpus_that_cannot_be_read_is_named(tmp_path):
         corpus.read([tmp_path])
 
 
-@pytest.mark.slow
+@pytest.mark.nightly
 def test_a_campaign_leaves_its_findings_for_the_next(tmp_path):
     faulty = ["--pass", "tests.faults:compiles_nothing", "--depth", "partition", "--entry", "make_fx"]
     folders = ["--corpus", tmp_path / "corpus", "--out", tmp_path / "out"]

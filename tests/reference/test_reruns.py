@@ -7,7 +7,7 @@ from harness.known.bug import torchs_bugs
 from harness.known.lists import Known
 from suites import small_graphs
 from suites.generated import for_programs
-from suites.support import REFERENCE, regression_cases, report_on, skip_if_it_cannot_run_here, written
+from suites.support import REFERENCE, regression_cases, report_on, sampled, skip_if_it_cannot_run_here, written
 
 KNOWN = {bug.cases[0]: bug for bug in torchs_bugs().values() if bug.cases}
 CASES = [*regression_cases(), *KNOWN]
@@ -50,6 +50,6 @@ def test_any_whole_step(checked):
     checked.holds()
 
 
-@pytest.mark.parametrize("size", small_graphs.SIZES)
+@pytest.mark.parametrize("size", sampled([1, 2, 3, 4], in_ci=[1, 2]))
 def test_it_gets_no_small_graph_wrong(size):
     assert small_graphs.wrong_ones(list(small_graphs.all_of_size(size)), Flags(REFERENCE), Known()) == {}

@@ -18,7 +18,10 @@ def outcome(source, path, depth="partition", with_the_harness=False):
     return result
 
 
-@pytest.mark.parametrize(("fault", "case", "check", "kind", "stage"), EXPECTED, ids=[row[0] for row in EXPECTED])
+@pytest.mark.parametrize(
+    ("fault", "case", "check", "kind", "stage"),
+    [pytest.param(*row, id=row[0], marks=[] if row in EXPECTED[::2] else pytest.mark.nightly) for row in EXPECTED],
+)
 def test_the_repro_of_a_planted_fault(fault, case, check, kind, stage, tmp_path):
     skip_if_it_cannot_show(fault)
     depth = "inductor" if stage == "inductor" else "partition"

@@ -96,6 +96,7 @@ def test_running_out_of_memory_in_the_float64_run_is_said():
         harness.check(torch.sin, torch.ones(4), compiler=compiler, depth="partition")
 
 
+@pytest.mark.nightly
 def test_an_error_that_leaves_the_device_unusable_is_a_finding_of_a_campaign(tmp_path):
     faulty = ["--pass", "tests.passes:leaves_the_device_unusable", "--depth", "partition", "--max-ops", 2]
     code, result = command_json("fuzz", *faulty, "--seed", 0, "--programs", 2, "--workers", 1, "--out", tmp_path)

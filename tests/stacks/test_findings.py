@@ -98,7 +98,7 @@ def test_the_reference_pass_keeps_the_chunks_of_a_loss_apart():
     assert harness.check_case(case, compiler=REFERENCE, depth="partition").expect(forward=8).ok
 
 
-@pytest.mark.slow
+@pytest.mark.nightly
 def test_fuzz_takes_a_pipeline(tmp_path):
     flags = ["--seed", 0, "--programs", 24, "--depth", "partition", "--max-ops", 8, "--workers", 1]
     code, found = command_json(
