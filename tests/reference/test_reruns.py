@@ -21,9 +21,12 @@ def _is_for_the_reference(path):
     return settings.get("marking") != "subgraph"
 
 
+RERUNS = list(filter(_is_for_the_reference, CASES))
+
+
 @pytest.mark.parametrize(
     "path",
-    list(filter(_is_for_the_reference, CASES)),
+    sampled(RERUNS, in_ci=RERUNS[::2]),
     ids=lambda path: KNOWN[path].name if path in KNOWN else path.stem,
 )
 def test_regression_with_the_reference_pass(path, flags, request):
