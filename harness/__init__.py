@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from harness.api import Report, antidote, check, check_case
     from harness.core.errors import UsageError
     from harness.core.findings import Finding
+    from harness.generate.motifs import Motif
     from harness.generate.ops import Op
     from harness.generate.programs import programs
     from harness.program.model import Program
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Finding",
+    "Motif",
     "Op",
     "Program",
     "Report",
@@ -27,6 +29,7 @@ __all__ = [
 
 _HOMES = {
     "Finding": "core.findings",
+    "Motif": "generate.motifs",
     "Op": "generate.ops",
     "Program": "program.model",
     "Report": "api",

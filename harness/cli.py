@@ -93,7 +93,14 @@ def parser() -> argparse.ArgumentParser:
         action="append",
         default=[],
         metavar="DIR",
-        help="mutate these cases too, and add new findings to the first such folder",
+        help="twist these cases too, and add new findings to the first such folder",
+    )
+    fuzz.add_argument(
+        "--source",
+        action="append",
+        default=[],
+        metavar="NAME=WEIGHT",
+        help="another weight for a source of programs, such as motifs=0; the usual ones add up to 100",
     )
     fuzz.add_argument("--scheduler", metavar="ADDRESS", help="run the programs on this Dask cluster")
 

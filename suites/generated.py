@@ -142,15 +142,18 @@ class Runner:
                 _count(self._outcomes[each.source], tally)
 
 
-class TourRunner(Runner):
-    """Its programs go through the table of ops."""
+class ListRunner(Runner):
+    """For programs that are not drawn."""
 
-    def __init__(self):
-        super().__init__("tour", 10, _unless_overridden(depth="inductor", entry="compile"), True, (), None, {})
+    def __init__(self, name, programs, **flags):
+        super().__init__(name, 10, _unless_overridden(depth="inductor", **flags), True, (), None, {})
+        self._ahead = programs
 
-    @functools.cached_property
-    def _ahead(self):
-        return tour(self._seed, self.flags)
+    @staticmethod
+    def through_the_table_of_ops():
+        runner = ListRunner("tour", [], entry="compile")
+        runner._ahead = tour(runner._seed, runner.flags)
+        return runner
 
     def all_checked(self, tally):
         return (self.checked(program, tally) for program in self._ahead)

@@ -12,10 +12,10 @@ import pytest
 from hypothesis import settings
 
 from harness.api import Report, shared_sandbox
-from harness.campaign import plan
 from harness.core.settings import Flags, Job
 from harness.core.sources import constant_in, imported_files
 from harness.core.versions import release
+from harness.generate.programs import from_seed
 from harness.known.bug import BUGS, torchs_bugs
 from harness.sandbox.clock import Clock
 from harness.triage import advice
@@ -65,7 +65,7 @@ def sampled(names, in_ci):
 
 def some_programs(count, flags, **options):
     """For a test that runs them itself."""
-    return [each.program for batch in plan.batches(0, flags, [], stop=count, **options) for each in batch]
+    return [from_seed(f"0/{number}", flags, **options) for number in range(count)]
 
 
 def report_on(path, **flags):

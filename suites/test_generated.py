@@ -6,7 +6,7 @@ Each names the rules that it is about. Any other rule that a program breaks fail
 from harness.core.names import Way
 from harness.generate.tour import TOURED
 from harness.program.edits import on_two_threads, with_inductors_own_draws
-from suites.generated import TourRunner, for_programs
+from suites.generated import ListRunner, for_programs
 
 NUMBERS = ("values", "gradients")
 REGIONS = ("marks", "placement", "regions")  # each op's marks, its region, and that no two regions could be one
@@ -129,7 +129,7 @@ def test_kernels_in_bfloat16(checked):
 
 def test_each_op_of_the_table_in_a_region(tally):
     reached = set()
-    for checked in filter(None, TourRunner().all_checked(tally)):
+    for checked in filter(None, ListRunner.through_the_table_of_ops().all_checked(tally)):
         checked.holds()
         reached.update(step.op for step in checked.program.steps())
     assert [op.name for op in TOURED if op.name not in reached] == []

@@ -70,7 +70,8 @@ def arguments_of(args: Any, kwargs: Any, tensors: list[torch.Tensor]) -> str:
 
 def call_of(function: Any, args: Any, kwargs: Any, tensors: list[torch.Tensor]) -> str:
     name = str(function) if isinstance(function, torch._ops.OpOverloadPacket) else resolve_name(function)
-    name = name or f"torch.{getattr(function, '__name__', '')}"
+    owner = "torch.masked" if getattr(function, "__module__", None) == "torch.masked._ops" else "torch"
+    name = name or f"{owner}.{getattr(function, '__name__', '')}"
     if name.startswith("aten."):
         name = f"torch.ops.{name}"
     if name.endswith(".__get__"):
@@ -167,6 +168,8 @@ def op_samples(info: Any) -> Iterator[Any]:
             raise Unwritable("it gives no tensor")
         tensors: list[torch.Tensor] = []
         function, args, kwargs = calls.made[-1]
+        if info.name.startswith("masked."):  # written in Python, so the mode sees only the ops that they are made of
+            function, args, kwargs = info.op, (given.input, *given.args), given.kwargs
         yield _or_why_not(lambda: (call_of(function, args, kwargs, tensors), tensors, main, supported))  # noqa: B023
 
 

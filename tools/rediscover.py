@@ -1,7 +1,7 @@
 """How soon the generator reaches each known cause from nothing: python tools/rediscover.py
 
-It runs the programs of `fuzz --no-known`, with no corpus, no antidote and no steering. It names each finding by its
-cause, and shrinks none.
+It runs the programs of `fuzz --no-known`, with no corpus, no antidote, no steering and no feedback. It names
+each finding by its cause, and shrinks none.
 """
 
 import argparse
@@ -30,9 +30,9 @@ def main() -> None:
     try:
         version = pool.sandboxes[0].torch_version
         entries = [each for each in lists.builtin().bugs if each.is_expected_in(version)]
-        batches = plan.batches(arguments.seed, Flags(), [], stop=arguments.programs)
-        for batch, future in [(batch, pool.submit(plan.jobs_of(batch), lists.builtin())) for batch in batches]:
-            for planned, outcome in zip(batch, future.result()):
+        batches = plan.Plan(arguments.seed, Flags()).batches(stop=arguments.programs)
+        for future in [pool.submit(batch, lists.builtin()) for batch in batches]:
+            for planned, outcome in future.result():
                 for finding in outcome.findings if isinstance(outcome, Verdict) else ():
                     first.setdefault(finding.known, planned.index + 1)
     finally:

@@ -19,6 +19,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pytest
+
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 
@@ -73,6 +75,8 @@ def _behaviour_of(source: str) -> str | None:
 def first_red_test(words: list[str], checkout: Checkout, folder: Path) -> str:
     command = [sys.executable, "-m", "pytest", "-x", "-q", "--tb=no", "-rfE", "-p", "no:cacheprovider", *words]
     done = subprocess.run(command, cwd=folder, env=checkout.environment, capture_output=True, text=True, check=False)
+    if done.returncode in (pytest.ExitCode.USAGE_ERROR, pytest.ExitCode.NO_TESTS_COLLECTED):
+        sys.exit(f"No test ran, which kills no mutant:\n{done.stderr}")
     failed = re.search(r"^(?:FAILED|ERROR) (\S+)", done.stdout, re.MULTILINE)
     return failed[1] if failed else f"exit {done.returncode}" if done.returncode else ""
 

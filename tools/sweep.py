@@ -15,13 +15,14 @@ from typing import Any
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from harness.campaign.plan import BATCH
+from harness.campaign.plan import BATCH, Planned
 from harness.campaign.pool import LocalPool
 from harness.core.findings import Verdict
 from harness.core.settings import Flags, Job
 from harness.generate import catalog
 from harness.generate.placing import placed_round_marks
 from harness.known import lists
+from harness.program.model import TextProgram
 from harness.sandbox.sandbox import Limits
 from harness.triage.hunt import hunt_behind
 
@@ -66,12 +67,13 @@ def main() -> int:
     pool, entries = LocalPool(arguments.workers, Limits(), None), lists.builtin()
     antidotes = hunt_behind(pool.sandboxes[0], entries, Flags(depth=arguments.depth)).antidotes
 
-    def job(name: str) -> Job:
-        return Job(sources[name], Flags(depth=arguments.depth), ways=(), antidotes=antidotes)
+    def planned(name: str) -> Planned:
+        job = Job(sources[name], Flags(depth=arguments.depth), ways=(), antidotes=antidotes)
+        return Planned(0, TextProgram.of(job.source), job)
 
     try:
-        for batch, future in [(batch, pool.submit(list(map(job, batch)), entries)) for batch in batches]:
-            for name, outcome in zip(batch, future.result()):
+        for batch, future in [(batch, pool.submit(list(map(planned, batch)), entries)) for batch in batches]:
+            for name, (_, outcome) in zip(batch, future.result()):
                 rows.append(row_of(name, outcome))
                 with log.open("a") as file:
                     print(json.dumps(rows[-1]), file=file)

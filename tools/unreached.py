@@ -55,7 +55,7 @@ def main() -> None:
     os.chdir(ROOT)
     with Sandbox(Limits(seconds=60)) as sandbox:
         avoid = combinations_to_avoid(lists.builtin(), sandbox.torch_version)
-        batches = plan.batches(arguments.seed, Flags(depth="partition"), avoid, 0, arguments.programs)
+        batches = plan.Plan(arguments.seed, Flags(depth="partition"), avoid).batches(stop=arguments.programs)
         functions = list(sandbox.run("tools.unreached:measure", [each.job for batch in batches for each in batch]))
     for file in FILES:
         rows = [row[1:] for row in functions if row[0] == file]

@@ -10,17 +10,18 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from harness.campaign import plan
+from harness.campaign import corpus, feedback, plan
 from harness.campaign.cluster import ClusterPool
 from harness.campaign.investigate import Investigation
 from harness.campaign.plan import Planned
-from harness.campaign.pool import LocalPool, Outcomes
+from harness.campaign.pool import Done, LocalPool
 from harness.campaign.store import Store
 from harness.core.campaigns import Group, Progress
 from harness.core.errors import UsageError
 from harness.core.findings import Finding, Verdict, coverage_of
 from harness.core.names import Depth
 from harness.core.settings import Flags, Job
+from harness.generate.twists import suits
 from harness.known.applying import switching_off
 from harness.known.lists import Known
 from harness.program.features import features_of, pairs_of
@@ -71,7 +72,7 @@ class Campaign:
         # With no deadline, or a pass that is slow to fail would pass for a lack of time.
         self.pool.with_a_sandbox(_try_the_flags, self.progress.flags)
         self._hunt = self.pool.with_a_sandbox(hunt_behind, self.known, self.progress.flags)
-        self.progress.notes = self._hunt.notes
+        self.progress.notes = [*self._hunt.notes, *feedback.notes_on(self.progress.parts)]
         for sandbox in (*self.pool.sandboxes, *([self.base.sandbox] if self.base else ())):
             sandbox.deadline = self._deadline + GRACE_SECONDS
         try:
@@ -91,40 +92,50 @@ class Campaign:
 
     def _outcomes(self, stop: int | None) -> Iterator[tuple[Planned, Verdict | UsageError]]:
         progress = self.progress
-        avoid = combinations_to_avoid(self.known, progress.torch_version)
-        upcoming = plan.batches(
-            progress.seed,
-            progress.flags,
-            avoid,
-            progress.programs,
-            stop,
-            progress.max_ops,
-            hunt=self._hunt if progress.uses_antidotes else None,
-            corpus=progress.corpus,
-        )
-        running: deque[tuple[list[Planned], concurrent.futures.Future[Outcomes]]] = deque()
+        upcoming = self._plan().batches(progress.programs, stop)
+        planned = progress.programs  # the first program of the next batch
+        running: deque[tuple[list[Planned], concurrent.futures.Future[Done]]] = deque()
 
         def submit(batch: list[Planned]) -> None:
-            running.append((batch, self.pool.submit(plan.jobs_of(batch), self.known)))
+            running.append((batch, self.pool.submit(batch, self.known)))
+
+        def may_plan() -> bool:
+            has_room = len(running) < _BATCHES_AHEAD * self.pool.workers
+            return has_room and plan.needs_done(planned) <= progress.programs and time.monotonic() < self._deadline
 
         while stop is None or progress.programs < stop:
-            ahead = _BATCHES_AHEAD * self.pool.workers
-            while len(running) < ahead and time.monotonic() < self._deadline and (more := next(upcoming, None)):
+            while may_plan() and (more := next(upcoming, None)):
                 submit(more)
+                planned = more[-1].index + 1
                 if running[0][1].done() and len(running) > self.pool.workers:
                     break
             if not running:
                 return
             batch, future = running.popleft()
             while not future.done():
+                self.pool.end_triage()
                 if time.monotonic() > self._deadline:
                     return
                 concurrent.futures.wait([future], timeout=0.1)
-            outcomes = self.pool.outcomes_of(future)
-            yield from ((each, outcome) for each, outcome in zip(batch, outcomes) if each.index >= progress.programs)
-            if rest := batch[len(outcomes) :]:  # a batch comes back early when its worker hangs
+            done = self.pool.outcomes_of(future)
+            yield from ((each, outcome) for each, outcome in done if each.index >= progress.programs)
+            if rest := batch[len(done) :]:
                 submit(rest)
                 running.rotate()
+
+    def _plan(self) -> plan.Plan:
+        progress = self.progress
+        cases = [*progress.corpus, *corpus.of_known_bugs(self.known, progress.torch_version)]
+        return plan.Plan(
+            progress.seed,
+            progress.flags,
+            combinations_to_avoid(self.known, progress.torch_version),
+            progress.max_ops,
+            hunt=self._hunt if progress.uses_antidotes else None,
+            corpus=[each for each in cases if suits(each, progress.flags.entry)],
+            weights=progress.weights,
+            kept=progress.kept,
+        )
 
     def _take(self, planned: Planned, outcome: Verdict | UsageError) -> None:
         progress, hit = self.progress, []
@@ -134,6 +145,7 @@ class Campaign:
                 self.base.try_findings(outcome, planned.job)
             firsts = {(each.known, each.may_be_known, each.on_base): each for each in reversed(outcome.findings)}
             hit = [self._group_for(finding, outcome, planned) for finding in firsts.values()]
+            self._note_what_it_reached(planned, outcome)
             progress.coverage = coverage_of(progress.coverage, outcome.coverage)
             progress.skipped += outcome.kernels_skipped
             progress.undecided += bool(outcome.undecided and not (outcome.findings or outcome.kernels_skipped))
@@ -150,6 +162,13 @@ class Campaign:
         for group in hit:
             group.count += 1
         progress.programs = planned.index + 1
+
+    def _note_what_it_reached(self, planned: Planned, verdict: Verdict) -> None:
+        progress = self.progress
+        if verdict.reached and not progress.parts:
+            progress.parts = self.pool.with_a_sandbox(feedback.parts_of_inductor)
+            progress.notes += feedback.notes_on(progress.parts)
+        feedback.take(progress, planned, verdict)
 
     def _group_for(self, finding: Finding, verdict: Verdict, planned: Planned) -> Group:
         symptom, present = symptom_of(finding), present_in(planned.program, verdict)
@@ -169,6 +188,7 @@ class Campaign:
         finding.stage = evident_stage(finding)
         ops = len(planned.program.steps())
         group = Group(name, symptom, [], finding, verdict, planned.job.source, ops, planned.index, self._seconds(), 0)
+        group.origin = planned.source
         self.groups[:] = [*(each for each in self.groups if each not in unfinished), group]
         if not unfinished:
             self.store.save_group(group)

@@ -12,9 +12,9 @@ from concurrent.futures import CancelledError, Future
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from harness.campaign.pool import Outcomes, run_batch
+from harness.campaign.plan import Planned
+from harness.campaign.pool import Done, run_planned
 from harness.core.errors import UsageError, describe
-from harness.core.settings import Job
 from harness.core.sources import digest_of_the_harness
 from harness.known.lists import Known
 from harness.sandbox.sandbox import Limits, OutOfTime, Sandbox
@@ -99,11 +99,11 @@ class ClusterPool:
         with self._needing_the_scheduler():
             return max(1, sum(self._client.nthreads().values()))
 
-    def submit(self, jobs: list[Job], known: Known) -> "Future[Outcomes]":
+    def submit(self, batch: list[Planned], known: Known) -> "Future[Done]":
         with self._needing_the_scheduler():
-            return self._executor.submit(_run_remotely, self._order, run_batch, jobs, known)
+            return self._executor.submit(_run_remotely, self._order, run_planned, batch, known)
 
-    def outcomes_of(self, batch: "Future[Outcomes]") -> Outcomes:
+    def outcomes_of(self, batch: "Future[Done]") -> Done:
         with self._needing_the_scheduler():
             return batch.result()
 
@@ -128,6 +128,9 @@ class ClusterPool:
         order = replace(self._order, seconds=ours.deadline - time.monotonic())
         with self._needing_the_scheduler():
             return self._client.submit(_run_remotely, order, task, *arguments, pure=False, priority=1).result()
+
+    def end_triage(self) -> None:
+        """Triage has a sandbox of its own."""
 
     def close(self) -> None:
         self._executor.shutdown(wait=False)

@@ -1,4 +1,4 @@
-"""Folders of cases that have failed before. A campaign mutates them, and adds what it finds."""
+"""Folders of cases that have failed before. A campaign twists them, and adds what it finds."""
 
 import ast
 import hashlib
@@ -8,7 +8,8 @@ from harness.core.campaigns import Group
 from harness.core.errors import UsageError
 from harness.core.files import write_file
 from harness.core.settings import Flags, Job
-from harness.core.sources import as_utf_8
+from harness.core.sources import as_utf_8, constant_in
+from harness.known.lists import Known
 from harness.repro.script import without_driver
 
 
@@ -24,10 +25,26 @@ def read(folders: list[Path]) -> list[str]:
             ast.parse(source)
         except (SyntaxError, ValueError) as error:
             raise UsageError(f"{path} in the corpus is not Python: {error}.") from None
-        # A thread that a case leaves behind would mark the ops of the programs after it.
-        if "def make_inputs" in source and "threading" not in source:
+        if _can_be_twisted(source):
             sources.append(without_driver(source))
     return sources
+
+
+def of_known_bugs(known: Known, torch_version: str) -> list[str]:
+    """Bugs sit next to bugs. The case of one that has no antidote would only show that bug again."""
+    bugs = [each for each in known.bugs if each.antidote or not each.is_expected_in(torch_version)]
+    cases = [path for each in bugs if not each.hangs_during for path in each.cases]
+    sources = [Job.from_file(each, Flags()).source for each in cases]
+    return [
+        each
+        for each in sources
+        if _can_be_twisted(each) and not constant_in(each, "NEEDS_TORCH") and "triton" not in each
+    ]
+
+
+def _can_be_twisted(source: str) -> bool:
+    """A thread that a case leaves behind would mark the ops of the programs after it."""
+    return "def make_inputs" in source and "threading" not in source
 
 
 def _files_in(folder: Path) -> list[Path]:

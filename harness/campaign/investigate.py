@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+from collections.abc import Sequence
 from dataclasses import replace
 
 from harness.core.campaigns import Group
@@ -9,14 +10,15 @@ from harness.core.errors import UsageError
 from harness.core.findings import DEATHS, Finding, Verdict
 from harness.core.names import Depth
 from harness.core.settings import Job
-from harness.generate.mutating import Mutant
 from harness.known.bug import torchs_bugs
 from harness.known.lists import Known
-from harness.program.model import Program
+from harness.known.probing import Symptom
+from harness.program.model import Program, TextProgram
 from harness.sandbox.sandbox import OutOfTime, Sandbox
 from harness.triage.advice import advise
 from harness.triage.blame import at_depth, blame, needed_for, with_torch_pass
 from harness.triage.explaining import Example, trace_the_cause
+from harness.triage.fewest import fewest
 from harness.triage.groups import essentials_of, symptom_of
 from harness.triage.lab import Lab
 from harness.triage.naming import name_known
@@ -25,13 +27,14 @@ from harness.triage.statements import StatementShrinker, only_computes
 
 # Shrinking a hang waits for many hangs, so it waits less for each. The result is confirmed at the full limit.
 _HANG_SECONDS = 2
+_MOST_ANTIDOTES = 4
 
 
 class Investigation:
     def __init__(self, group: Group, program: Program, job: Job, sandbox: Sandbox, known: Known) -> None:
         self.group, self.program, self.sandbox, self.known = group, program, sandbox, known
         self.job = replace(needed_for(group.verdict, job), antidotes=tuple(group.finding.antidotes))
-        self._lab = Lab.of(sandbox)
+        self._lab = Lab.of(sandbox).quickly if group.is_understood else Lab.of(sandbox)
         self._clean = False
 
     def run(self) -> None:
@@ -106,24 +109,24 @@ class Investigation:
 
     @property
     def _will_shrink(self) -> bool:
-        is_text = isinstance(self.program, Mutant)
+        is_text = isinstance(self.program, TextProgram)
         return not self.group.is_understood and (not is_text or only_computes(self.program.source))
 
     def _blame(self) -> None:
         job = replace(self.job, source=self.group.source)
-        blame(self.group.verdict, lambda depth: self.sandbox.examine(at_depth(job, depth)), [self.group.finding])
+        blame(self.group.verdict, lambda depth: self._lab.examine(at_depth(job, depth)), [self.group.finding])
 
     def _shrink(self) -> None:
         group, limits, before = self.group, self.sandbox.limits, replace(self.group)
         self.job = at_depth(self.job, group.finding.depth)
-        still_fails = functools.partial(self._holds, ignoring_others=True)
+        still_fails = functools.partial(self._holds, shrinking=True)
         shrinker = Shrinker(self.program, still_fails)
         try:
             if group.finding.kind == "hang":
                 self.sandbox.limits = replace(limits, seconds=min(limits.seconds, _HANG_SECONDS))
-            if isinstance(self.program, Mutant):
-                by_statement = StatementShrinker(self.program.source, lambda text: still_fails(Mutant.of(text)))
-                shrinker.best = Mutant.of(by_statement.shrink())
+            if isinstance(self.program, TextProgram):
+                by_statement = StatementShrinker(self.program.source, lambda text: still_fails(TextProgram.of(text)))
+                shrinker.best = TextProgram.of(by_statement.shrink())
             else:
                 shrinker.shrink()
                 shrinker.disconnect_until(lambda: self._clean)
@@ -131,7 +134,8 @@ class Investigation:
             self.sandbox.limits, self._lab = limits, Lab.of(self.sandbox)
             group.finding.stage = before.finding.stage
             group.essentials = essentials_of(shrinker.best, group.finding, group.verdict)
-        if self._holds_afresh(shrinker.best):
+        # The second, if it has slid into a known bug. The caller then looks behind that.
+        if self._holds_afresh(shrinker.best) or still_fails(shrinker.best):
             self._drop_antidotes(shrinker.best)
             group.shrunk = True
             self._blame()
@@ -140,29 +144,37 @@ class Investigation:
             group.notes.append("Smaller programs showed it only after others had run, so it was not shrunk.")
 
     def _drop_antidotes(self, program: Program) -> None:
-        """All at once, which nearly always works, and otherwise in ever smaller runs."""
-        size = len(self.job.antidotes)
-        while size:
-            start = 0
-            while start < len(self.job.antidotes):
-                job = self.job
-                self.job = replace(job, antidotes=job.antidotes[:start] + job.antidotes[start + size :])
-                if not self._holds(program):
-                    self.job, start = job, start + size
-            size = min(size // 2, len(self.job.antidotes))
+        """All at once, which nearly always works. Otherwise its symptom, which is quick to see, says which it needs."""
+        job, symptom = replace(self.job, source=program.source), Symptom.of(self.group.finding)
+
+        def shows_with(antidotes: tuple[str, ...]) -> bool:
+            with contextlib.suppress(UsageError):
+                return symptom in map(Symptom.of, self._lab.examine_quickly(replace(job, antidotes=antidotes)).findings)
+            return False
+
+        def keeps_only(antidotes: Sequence[str]) -> bool:
+            self.job = replace(job, antidotes=tuple(antidotes))
+            return self._holds(program)
+
+        if job.antidotes and not (keeps_only(()) or keeps_only(fewest(job.antidotes, shows_with, _MOST_ANTIDOTES))):
+            self.job = job
 
     def _holds_afresh(self, program: Program) -> bool:
         self.sandbox.restart()
         return self._holds(program)
 
-    def _holds(self, program: Program, ignoring_others: bool = False) -> bool:
+    def _holds(self, program: Program, shrinking: bool = False) -> bool:
         """Whether the program shows the group's finding. If so, it becomes the group's example."""
         job = replace(self.job, source=program.source)
         try:
             verdict = self._lab.examine(job)
-            if ignoring_others:  # naming each takes control runs
+            if shrinking:  # naming each takes control runs
                 verdict.findings = [each for each in verdict.findings if each.check == self.group.finding.check]
-            name_known(verdict, job, self._lab, self.known, thorough=bool(self.group.finding.known))
+            if shrinking and self.group.finding.depth == Depth.INDUCTOR:
+                for each in verdict.findings:  # naming would take several builds, so only the result is named
+                    each.antidotes = list(job.antidotes)
+            else:
+                name_known(verdict, job, self._lab, self.known, thorough=bool(self.group.finding.known))
         except UsageError:
             return False
         finding = same_finding(verdict, self.group, job.antidotes)

@@ -7,12 +7,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from harness.campaign.plan import Planned, jobs_of
 from harness.core.errors import UsageError
 from harness.core.findings import Verdict
 from harness.core.names import Depth
 from harness.core.settings import Job
 from harness.known.lists import Known
-from harness.sandbox.sandbox import Limits, Sandbox
+from harness.sandbox.sandbox import Died, Limits, Sandbox
 from harness.triage.blame import needed_for
 from harness.triage.groups import symptom_of
 from harness.triage.lab import Lab
@@ -21,6 +22,26 @@ from harness.triage.naming import name_known
 T = TypeVar("T")
 Outcome = Verdict | UsageError
 Outcomes = list[Outcome]
+Done = list[tuple[Planned, Outcome]]
+
+
+def run_planned(sandbox: Sandbox, batch: list[Planned], known: Known) -> Done:
+    """It may end early, with a program whose worker hangs."""
+    batch = with_twists_made(sandbox, batch)
+    return list(zip(batch, run_batch(sandbox, jobs_of(batch), known)))
+
+
+def with_twists_made(sandbox: Sandbox, batch: list[Planned]) -> list[Planned]:
+    texts: dict[int, str] = {}
+    while waiting := [each for each in batch if each.twisting and each.index not in texts]:
+        sandbox.restart()
+        made = sandbox.run("harness.run.eager.defined:sources_of", [each.twisting for each in waiting])
+        try:
+            for text in made:
+                texts[waiting.pop(0).index] = text
+        except Died:  # eager itself, on some twist
+            texts[waiting[0].index] = waiting[0].job.source
+    return [each.with_text(texts[each.index]) if each.twisting else each for each in batch]
 
 
 def run_batch(sandbox: Sandbox, jobs: list[Job], known: Known) -> Outcomes:
@@ -28,11 +49,16 @@ def run_batch(sandbox: Sandbox, jobs: list[Job], known: Known) -> Outcomes:
     sandbox.restart()
     together = jobs[0].flags.depth == Depth.INDUCTOR
     outcomes = sandbox.examine_many(jobs, together=together, stop_early=True)
+    reached = [getattr(each, "reached", []) for each in outcomes]
     lab = Lab.of(sandbox).quickly
     outcomes = [_named(outcome, job, lab, known, thorough=False) for job, outcome in zip(jobs, outcomes)]
     if together:
         outcomes = list(_confirmed(jobs, outcomes, sandbox, known))
-    return [_looked_into(outcome, job, lab, known) for job, outcome in zip(jobs, outcomes)]
+    outcomes = [_looked_into(outcome, job, lab, known) for job, outcome in zip(jobs, outcomes)]
+    for outcome, parts in zip(outcomes, reached):  # a later run may have found its graphs in a cache
+        if isinstance(outcome, Verdict):
+            outcome.reached = parts
+    return outcomes
 
 
 def _named(outcome: Outcome, job: Job, lab: Lab, known: Known, thorough: bool) -> Outcome:
@@ -42,7 +68,7 @@ def _named(outcome: Outcome, job: Job, lab: Lab, known: Known, thorough: bool) -
 def _confirmed(jobs: list[Job], outcomes: Outcomes, sandbox: Sandbox, known: Known) -> Iterator[Outcome]:
     """On torch's own path. That is slow, so a symptom that has been confirmed in this batch is believed.
 
-    A known finding is only counted, and its first example is confirmed when its group is made.
+    A known finding is only counted.
     """
     believed: set[str] = set()
     for job, outcome in zip(jobs, outcomes):
@@ -86,24 +112,31 @@ class LocalPool:
         self._free = list(self.sandboxes)
         self._changed = threading.Condition()
         self._triage_waits = False
+        self._triage = contextlib.ExitStack()
+        self._for_triage: Sandbox | None = None
         self._threads = ThreadPoolExecutor(workers)
 
-    def submit(self, jobs: list[Job], known: Known) -> "Future[Outcomes]":
-        def run() -> Outcomes:
+    def submit(self, batch: list[Planned], known: Known) -> "Future[Done]":
+        def run() -> Done:
             with self._lent(lambda: not self._triage_waits) as sandbox:
-                return run_batch(sandbox, jobs, known)
+                return run_planned(sandbox, batch, known)
 
         return self._threads.submit(run)
 
-    def outcomes_of(self, batch: "Future[Outcomes]") -> Outcomes:
+    def outcomes_of(self, batch: "Future[Done]") -> Done:
         return batch.result()
 
     def with_a_sandbox(self, task: Callable[..., T], *arguments: Any) -> T:
-        """For triage, which gets the next free sandbox ahead of any batch."""
-        self._triage_waits = True
-        with self._lent(lambda: True) as sandbox:
+        """For triage, which gets the next free sandbox ahead of any batch, and keeps it until `end_triage`."""
+        if not self._for_triage:
+            self._triage_waits = True
+            self._for_triage = self._triage.enter_context(self._lent(lambda: True))
             self._stop_waiting()
-            return task(sandbox, *arguments)
+        return task(self._for_triage, *arguments)
+
+    def end_triage(self) -> None:
+        self._for_triage = None
+        self._triage.close()
 
     def _stop_waiting(self) -> None:
         with self._changed:
@@ -125,6 +158,7 @@ class LocalPool:
     def close(self) -> None:
         for sandbox in self.sandboxes:
             sandbox.deadline = 0
+        self.end_triage()
         self._stop_waiting()
         self._threads.shutdown(cancel_futures=True)
         for sandbox in self.sandboxes:

@@ -100,7 +100,7 @@ def _generated(arguments: argparse.Namespace, flags: Flags) -> Iterator[tuple[st
     if arguments.seed is not None:
         flags = replace(flags, depth=flags.depth or Depth.PARTITION)
         ticker = Ticker("diff")
-        for batch in plan.batches(arguments.seed, flags, [], 0, arguments.programs):
+        for batch in plan.Plan(arguments.seed, flags).batches(stop=arguments.programs):
             ticker(f"drawing program {batch[0].index:,}", 1)
             yield from ((f"program {each.index}", each.job) for each in batch)
 

@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import os
 import random
+import re
 import sys
 import time
 import warnings
@@ -15,12 +16,14 @@ from harness.campaign import corpus
 from harness.campaign.campaign import Budget, Campaign
 from harness.campaign.cluster import ClusterPool
 from harness.campaign.pool import LocalPool
+from harness.campaign.sources import SOURCES
 from harness.campaign.store import Store
 from harness.cli import INTERRUPTED, flags_of
 from harness.commands.common import cores, junit, known_findings, limits_of, show
 from harness.core.campaigns import Group, Progress
 from harness.core.errors import UsageError
 from harness.core.settings import resolve
+from harness.core.validation import one_of
 from harness.generate.programs import MAX_OPS
 from harness.report.as_json import campaign_json
 from harness.report.junit import TestCase, require_free
@@ -58,6 +61,7 @@ def run(arguments: argparse.Namespace) -> int:
         asked.digests = Lab.of(pool.sandboxes[0]).ask("harness.campaign.subject:digests_of", flags)
         base = stack.enter_context(base_named(arguments.base, pool.sandboxes[0], flags.device, known))
         asked.commit, asked.base = pool.sandboxes[0].build.commit, str(base or "")
+        asked.weights = _weights(arguments.source)
         asked.corpus = [] if saved else corpus.read(arguments.corpus)
         progress = _resumed(saved, asked, folder)
         campaign = Campaign(pool, store, progress, groups, known, base)
@@ -95,6 +99,15 @@ def run(arguments: argparse.Namespace) -> int:
     return 1 if campaign.unknown else INTERRUPTED if stopped else 0
 
 
+def _weights(given: list[str]) -> dict[str, float]:
+    weights = {}
+    for name, _, weight in (each.partition("=") for each in given):
+        if not re.fullmatch(r"\d{1,6}(\.\d+)?", weight):
+            raise UsageError(f"--source takes NAME=WEIGHT, with a weight such as 0 or 2.5, not {name}={weight}.")
+        weights[one_of("source", name, list(SOURCES))] = float(weight)
+    return weights
+
+
 def _test_cases(progress: Progress, groups: list[Group]) -> list[TestCase]:
     cases = [TestCase(f"{progress.programs} programs of seed {progress.seed}")]
     for group in groups:
@@ -111,6 +124,7 @@ def _resumed(saved: Progress | None, asked: Progress, folder: Path) -> Progress:
         "uses_known": "known findings on",
         "max_ops": "--max-ops",
         "base": "--base",
+        "weights": "--source",
     }
     if saved is None:
         return asked

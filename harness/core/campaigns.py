@@ -9,6 +9,14 @@ from harness.core.settings import Flags
 MAX_OPS = 40  # a generated program starts no statement after this many
 
 
+@dataclass(frozen=True)
+class Kept:
+    """A program that reached a part of Inductor in a new way."""
+
+    program: int
+    source: str
+
+
 @dataclass
 class Progress:
     seed: int
@@ -35,6 +43,11 @@ class Progress:
     commit: str = ""  # torch's
     base: str = ""  # the version and commit of what --base names
     notes: list[str] = field(default_factory=list)
+    weights: dict[str, float] = field(default_factory=dict)  # of the sources that --source names
+    sources: dict[str, int] = field(default_factory=dict)  # programs from each
+    reached: dict[str, list[str]] = field(default_factory=dict)  # parts of Inductor, each with its kinds of operands
+    parts: list[str] = field(default_factory=list)  # all that there are to reach
+    kept: list[Kept] = field(default_factory=list)
 
 
 @dataclass(eq=False)
@@ -55,6 +68,7 @@ class Group:
     repeats: bool | None = None  # in a fresh process
     notes: list[str] = field(default_factory=list)
     triage_seconds: float = 0.0  # to repeat, blame and shrink it
+    origin: str = ""  # the name of its program's source
 
     @property
     def fails_the_run(self) -> bool:
@@ -78,3 +92,29 @@ class Group:
     def explains(self, symptom: str, present: set[str]) -> bool:
         goes_by_features = self.is_understood and not self.suspect
         return goes_by_features and self.symptom == symptom and present.issuperset(self.essentials)
+
+
+def kind_of_part(name: str) -> str:
+    prefix = name.partition(".")[0]
+    return prefix if prefix in ("lowering", "decomposition") else "rewrite rule"
+
+
+@dataclass(frozen=True)
+class Reach:
+    """Of one kind of part of Inductor."""
+
+    kind: str
+    reached: list[str]
+    not_reached: list[str]
+
+    @property
+    def total(self) -> int:
+        return len(self.reached) + len(self.not_reached)
+
+
+def reach_of(progress: Progress) -> list[Reach]:
+    reaches = {kind: Reach(kind, [], []) for kind in ("rewrite rule", "decomposition", "lowering")}
+    for part in progress.parts:
+        reach = reaches[kind_of_part(part)]
+        (reach.reached if part in progress.reached else reach.not_reached).append(part)
+    return list(reaches.values()) if progress.parts else []

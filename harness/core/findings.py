@@ -215,6 +215,7 @@ class Verdict:
     spoilt_by_antidotes: bool = False  # in a campaign; this is the verdict without those that it does not need
     unjudged_elements: int = 0  # of the first call's results
     narrowing: Narrowing | None = None  # if it was asked for
+    reached: list[str] = field(default_factory=list)  # parts of Inductor with their operands, in a batch of cases
 
     @property
     def holds(self) -> bool:

@@ -141,6 +141,7 @@ class Job:
     ways: tuple[Way, ...] = tuple(Way)
     antidotes: tuple[str, ...] = ()  # each as MODULE:NAME
     unmarked: tuple[str, ...] = ()  # the sites of ops that lose their marks just before the pass
+    optimised: bool = False  # kernels that are built together get Inductor's own -O3
 
     @staticmethod
     def from_file(path: str | Path, flags: Flags) -> "Job":

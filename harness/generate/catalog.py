@@ -1,12 +1,14 @@
 """Torch's ops and modules, as its OpInfo and ModuleInfo databases call them. `tools/catalog.py` writes the file."""
 
 import functools
+import itertools
 import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from harness.program.model import Input, Step, Value
+from harness.program.text import case_of
 
 DTYPE = "{dtype}"  # stands for the one that is asked for
 
@@ -42,6 +44,11 @@ class Sample:
             call = f"list(filter(torch.is_tensor, tree_leaves({call}))){'[0]' if len(results) == 1 else ''}"
         return inputs, Step(self.name, call, operands, results, frozenset({"catalog"}))
 
+    def as_case(self, dtype: str, grad: bool) -> str:
+        inputs, step = self.as_step(dtype, itertools.count(), grad)
+        made = {each.value.name: each.source + (".requires_grad_()" if each.grad else "") for each in inputs}
+        return case_of(step.template.format(*step.operands), made)
+
 
 @functools.cache
 def entries() -> dict[str, list[Sample] | str]:
@@ -65,6 +72,12 @@ def for_programs() -> list[Sample]:
             if sample.fixed and plain and sample.dtypes[0] == "float32" and not _is_unfit(sample):
                 found.append(sample)
     return found
+
+
+@functools.cache
+def for_twisting() -> list[Sample]:
+    samples = (each for entry in entries().values() if not isinstance(entry, str) for each in entry)
+    return [each for each in samples if each.fixed and not (each.layer or _is_unfit(each))]
 
 
 def _is_unfit(sample: Sample) -> bool:

@@ -9,9 +9,12 @@ from harness.core.errors import UsageError, nearest
 from harness.core.settings import Flags
 from harness.generate.blocks import Blocks
 from harness.generate.choices import Choices
+from harness.generate.motifs import Motif
 from harness.generate.ops import OPS, Op
 from harness.generate.swarm import FEATURES, draw_swarm
-from harness.program.model import Program
+from harness.generate.twists import twisted
+from harness.generate.twists.of_marks import move_an_edge
+from harness.program.model import Program, TextProgram
 from harness.program.tidy import tidied
 
 if TYPE_CHECKING:
@@ -50,6 +53,7 @@ def from_seed(
 def programs(
     *,
     ops: Sequence[Op] = (),
+    motifs: Sequence[Motif] = (),
     features: Collection[str] | None = None,
     always: Collection[str] = (),
     avoid: Combinations = (),
@@ -62,7 +66,7 @@ def programs(
 
     `ops` adds rows of your own to the table. `features` limits what a program may use, `always` switches
     features on in every program, and `avoid` lists combinations to leave out of most. No statement is
-    started after `max_ops` ops.
+    started after `max_ops` ops. With `motifs`, half of the programs are one of those, with its holes filled.
     """
     from hypothesis import strategies as st
 
@@ -88,4 +92,11 @@ def programs(
         choices = Choices(integer, chance, lambda choose: draw(span(choose)))
         return generate(choices, flags, features, always, combinations, ops, max_ops)
 
+    def from_a_motif(motif: Motif, chance: random.Random) -> Program:
+        """Of the twists, only this one cannot make it invalid."""
+        source = motif.source(chance)
+        return TextProgram.of((chance.random() < 0.5 and twisted(source, move_an_edge, chance)) or source)
+
+    if motifs:
+        return st.builds(from_a_motif, st.sampled_from(motifs), st.integers().map(random.Random)) | annotated_programs()
     return annotated_programs()

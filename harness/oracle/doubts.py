@@ -24,6 +24,7 @@ class Doubts:
         reasons = (
             self._is_spare_bookkeeping,
             self._is_a_spare_copy,
+            self._makes_an_input_again,
             self._is_of_a_reentrant_backward,
             self._is_the_backward_of_a_returned_view,
             self._is_a_backward_of_zeros,
@@ -61,13 +62,19 @@ class Doubts:
             return True
         return not origin.twins and (self._copies_an_input(ran) or self._gives_a_result_of_a_body_its_own_memory(ran))
 
+    def _makes_an_input_again(self, ran: GraphOp, origin: Origin) -> bool:
+        """If inputs share memory and one is written, the graph gets that memory, and makes each input from it."""
+        aliases = self._observed.eager[0].result.aliases
+        inputs_share = any(sum(name.startswith("input") for name in names) > 1 for names in aliases)
+        return ran.key.name == "as_strided" and not origin.twins and inputs_share and self._eager.writes_outside
+
     def _copies_an_input(self, clone: GraphOp) -> bool:
-        """AOTAutograd copies a constant, and an input that an earlier graph has made and this one writes to."""
+        """AOTAutograd copies a constant, and an input that the graph writes to if autograd needs its old values."""
         ops = self._observed.graphs[clone.graph].ops
         if [ops[index].kind for index in self._node(clone).inputs] not in (["input"], ["constant"]):
             return False
         lifted = (op.key.results for op in self._eager.ops if op.key.name == "lift_fresh_copy")
-        return bool(self._observed.graph_breaks) or clone.key.results in lifted
+        return bool(self._observed.graph_breaks or self._eager.writes_outside) or clone.key.results in lifted
 
     def _gives_a_result_of_a_body_its_own_memory(self, clone: GraphOp) -> bool:
         """Torch copies a gradient that a body's backward only hands on, or that two operands have."""

@@ -59,7 +59,7 @@ def _of_the_eager_run(observed: Observation) -> Iterator[str]:
         }
     )
     yield from (Trait.CALLED.of(call.trial.manner) for call in observed.eager if call.trial.manner)
-    ops = {"log_sigmoid_forward": "log_sigmoid", "bernoulli": "bernoulli", "hardshrink": "hardshrink"}
+    ops = {"log_sigmoid_forward": "log_sigmoid", **{each: each for each in ("bernoulli", "hardshrink", "unfold")}}
     ops |= {f"upsample_{each}": "linear interpolation" for each in ("linear1d", "bilinear2d", "trilinear3d")}
     for name in (*observed.control_flow, *log.uses, *(ops[each] for each in names & ops.keys())):
         yield Trait.USES.of(name)

@@ -1,5 +1,6 @@
 """A program: its parts, which can be rendered as a case file."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from harness.program.parts import Block, Function, Input, Parts, Shape, Size, Statement, Step, Value, steps_in
@@ -19,3 +20,18 @@ class Program(Parts):
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(f"\n{self.source}")  # how Hypothesis prints a failing example
+
+
+@dataclass(frozen=True, repr=False)
+class TextProgram(Program):
+    """It has text and no parts, so it is shrunk by statement."""
+
+    text: str = ""
+
+    @staticmethod
+    def of(text: str) -> "TextProgram":
+        return TextProgram((), (), (), text=text)
+
+    @property
+    def source(self) -> str:
+        return self.text

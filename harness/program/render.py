@@ -44,12 +44,16 @@ def render(program: Parts) -> str:
     used = {name for step in program.steps() for name in step.uses}
     shared = [source.strip() for name, source in program.definitions if name in used]
     text = "\n\n\n".join([*shared, *writer.definitions, _entry(program, body), _make_inputs(program)])
-    imports = ["import torch", *(line for pattern, line in _IMPORTS.items() if re.search(pattern, text))]
+    imports = imports_for(text)
     constants = ['MARK = {"compile_with_inductor": 0}'] if "MARK" in text else []
     constants += [f"SETTINGS = {literal(dict(program.settings))}"] if program.settings else []
     constants += [_SUBGRAPH_SWITCH] if "get_invoke_" in text else []
     source = "\n\n".join("\n".join(part) for part in (imports, constants) if part) + f"\n\n\n{text}"
     return "".join(f"{piece}\n" for line in source.splitlines() for piece in _wrapped(line))
+
+
+def imports_for(text: str) -> list[str]:
+    return ["import torch", *(line for pattern, line in _IMPORTS.items() if re.search(pattern, text))]
 
 
 def _wrapped(line: str, depth: int = 0) -> list[str]:

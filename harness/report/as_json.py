@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from harness.core.campaigns import Group, Progress
+from harness.core.campaigns import Group, Progress, reach_of
 from harness.core.findings import Finding, Verdict, coverage_of
 from harness.report.printout import summary
 
@@ -73,11 +73,13 @@ def campaign_json(progress: Progress, groups: list[Group], folder: str) -> dict[
         "base": progress.base or None,
         "notes": progress.notes,
         "entries": progress.entries,
+        "sources": progress.sources,
+        "reach": list(map(asdict, reach_of(progress))),
         "out": folder,
         "findings": [_group_json(group) for group in groups],
     }
 
 
 def _group_json(group: Group) -> dict[str, Any]:
-    keys = ("name", "count", "ops", "program", "seconds", "shrunk", "repeats", "notes", "triage_seconds")
+    keys = ("name", "count", "ops", "program", "seconds", "shrunk", "repeats", "notes", "triage_seconds", "origin")
     return {**finding_json(group.finding), **{key: getattr(group, key) for key in keys}}

@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from harness.core.campaigns import Group, Progress
+from harness.core.campaigns import Group, Progress, reach_of
 from harness.core.changes import Compared
 from harness.core.findings import Finding, Verdict
 from harness.core.text import plural
@@ -127,7 +127,8 @@ def campaign_page(progress: Progress, groups: list[Group]) -> str:
     facts += [plural(progress.regions, "region"), f"seed {progress.seed}", f"torch {progress.torch_version}"]
     facts.append(coverage_text(progress.coverage))
     pairs = {tuple(pair.split()): count for pair, count in progress.pairs.items()}
-    return _render(sections=sections, facts=facts, pairs=pairs, features=sorted({first for first, _ in pairs}))
+    features = sorted({first for first, _ in pairs})
+    return _render(sections=sections, facts=facts, pairs=pairs, features=features, reach=reach_of(progress))
 
 
 def _render(**content: Any) -> str:

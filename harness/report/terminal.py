@@ -4,7 +4,7 @@ import shlex
 import textwrap
 from collections.abc import Collection
 
-from harness.core.campaigns import Group, Progress
+from harness.core.campaigns import Group, Progress, reach_of
 from harness.core.findings import Coverage, Finding, Verdict
 from harness.core.names import Depth
 from harness.core.settings import Flags
@@ -147,6 +147,9 @@ def campaign_text(progress: Progress, groups: list[Group]) -> str:
         lines.append(f"An antidote that was not needed broke {plural(progress.spoilt, 'program')}, judged without it.")
     if progress.discarded:
         lines.append(f"Last discarded: {progress.last_discard}")
+    if progress.parts:
+        counts = [f"{len(each.reached)} of {each.total} {each.kind}s" for each in reach_of(progress)]
+        lines.append(f"Reached in Inductor: {', '.join(counts)}")
     lines.append(coverage_text(progress.coverage).capitalize())
     lines.append(
         f"{plural(progress.programs, 'program')} ({progress.through_inductor:,} through Inductor, "

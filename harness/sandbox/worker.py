@@ -224,9 +224,10 @@ def examine_together(jobs: list[Job]) -> Iterator[tuple[int, Verdict | UsageErro
     from harness.run.compat.inductor import without_idle_work
     from harness.run.compiled.kernels import KernelBatch
     from harness.run.compiled.observe import Observer
+    from harness.run.compiled.reach import noting_what_is_reached
     from harness.run.devices import require_all_still_usable
 
-    kernels, observers = KernelBatch(), {}
+    kernels, observers, reached = KernelBatch(jobs[0].optimised), {}, {}
     reset_compiler()
     with (
         with_antidotes(jobs[0]),
@@ -239,7 +240,8 @@ def examine_together(jobs: list[Job]) -> Iterator[tuple[int, Verdict | UsageErro
             yield number, None
             try:
                 observer = Observer(cases.enter_context(loaded(job)))
-                observer.prepare()
+                with noting_what_is_reached() as reached[number]:
+                    observer.prepare()
                 observers[number] = observer
             except UsageError as error:
                 require_all_still_usable()
@@ -255,6 +257,7 @@ def examine_together(jobs: list[Job]) -> Iterator[tuple[int, Verdict | UsageErro
             yield number, None
             if not isinstance(outcome, UsageError):
                 (verdict, ways), case = outcome, observers[number].case
+                verdict.reached = sorted(reached[number])
                 outcome = _outcome(functools.partial(with_other_ways, verdict, case, ways, examine_in_a_way))
             yield number, outcome
 

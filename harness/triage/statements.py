@@ -54,7 +54,7 @@ class StatementShrinker:
             self._take_all(_fewer_results)
             self._attempt(*map(_Edit.deleting, _unread(self._tree)))
             self._delete_statements()
-            for edits in (_bypasses, _plainer_expressions, _without_blocks, _fewer_inputs):
+            for edits in (_bypasses, _plainer_expressions, _without_blocks, _fewer_inputs, _fewer_draws):
                 self._take_all(edits)
             if self.best == before:
                 return self.best
@@ -199,8 +199,20 @@ def _fewer_inputs(tree: ast.Module, source: str) -> Iterator[list[_Edit]]:
     if not (isinstance(made, ast.Tuple) and len(made.elts) == len(parameters) > 1):
         return
     read = {each.id for each in _names(functions["fn"])}
-    for unread in (each for each in parameters if each.arg not in read):
-        kept = [(name, value) for name, value in zip(parameters, made.elts) if name is not unread]
+    unread = [each for each in parameters if each.arg not in read][: len(parameters) - 1]
+    for dropped in filter(None, (unread, *([each] for each in unread))):
+        kept = [(name, value) for name, value in zip(parameters, made.elts) if name not in dropped]
         names = ", ".join(each.arg for each, _ in kept)
         span = replace(_Edit.of(parameters[0], names), end=_Edit.of(parameters[-1], "").end)
         yield [span, _Edit.of(made, f"({', '.join(_text(source, each) for _, each in kept)},)")]
+
+
+def _fewer_draws(tree: ast.Module, source: str) -> Iterator[list[_Edit]]:
+    """What `make_inputs` makes and nothing reads: all of it, or one at a time if other values hide the finding."""
+    for function in (each for each in tree.body if getattr(each, "name", "") == "make_inputs"):
+        read = {each.id for each in _names(function)}
+        assignments = [each for each in _statements(function) if isinstance(each, ast.Assign)]
+        unread = [
+            each for each in assignments if read.isdisjoint(name.id for name in _names(each.targets[0], ast.Store))
+        ]
+        yield from ([*map(_Edit.deleting, some)] for some in (unread, *([each] for each in unread)) if some)

@@ -11,7 +11,6 @@ import time
 import psutil
 import pytest
 
-from harness.campaign import plan
 from harness.campaign.pool import run_batch
 from harness.core import files
 from harness.core.errors import UsageError
@@ -180,24 +179,3 @@ def test_a_campaign_goes_on_after_crashes(tmp_path):
     code, result = command_json("fuzz", *arguments, "--seed", 0, "--programs", 14, "--workers", 1, "--out", tmp_path)
     (crash,) = [each for each in result["findings"] if each["kind"] == "crash"]
     assert (code, result["programs"], crash["ops"]) == (1, 14, 1) and crash["count"] > 9
-
-
-def test_batches_hold_each_program_once_wherever_a_campaign_resumes():
-    def indices(start):
-        batches = list(plan.batches(0, Flags(), [], start, 650))
-        assert all(len({each.job.flags.depth for each in batch}) == 1 for batch in batches)
-        return [[each.index for each in batch] for batch in batches]
-
-    whole = indices(0)
-    assert [index for batch in whole for index in batch] == list(range(650))
-    assert {len(whole[0]), max(map(len, whole))} == {plan.BATCH, plan.LONG_BATCH}
-    assert indices(550) == [batch for batch in whole if batch[-1] >= 550]
-
-
-def test_max_ops_makes_programs_smaller():
-    def ops(**options):
-        return sum(
-            len(each.program.steps()) for batch in plan.batches(0, Flags(), [], 0, 60, **options) for each in batch
-        )
-
-    assert ops(max_ops=4) < 0.7 * ops()

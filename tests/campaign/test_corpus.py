@@ -6,28 +6,18 @@ import sys
 
 import pytest
 
-from harness.campaign import corpus, plan
+from harness.campaign import corpus
 from harness.core.errors import UsageError
-from harness.core.settings import Flags
 from harness.generate import catalog
-from harness.generate.mutating import mutant_of
+from harness.known import lists
 from suites.support import ROOT, command_json, regression
 
-CASE = (regression("one_region")).read_text()
 
-
-def test_variations_are_seeded_and_differ():
-    sources = [mutant_of(CASE, str(seed)).source for seed in range(40)]
-    assert sources[0] == mutant_of(CASE, "0").source
-    assert len(set(sources)) > 20
-    assert all("compile_with_inductor" in source for source in sources)
-
-
-def test_a_corpus_changes_only_its_share_of_the_programs():
-    def sources(cases):
-        return [each.job.source for batch in plan.batches(0, Flags(), [], stop=14, corpus=cases) for each in batch]
-
-    assert [at for at, (plain, mixed) in enumerate(zip(sources([]), sources([CASE]))) if plain != mixed] == [6, 13]
+def test_the_cases_of_known_bugs_are_a_corpus_unless_they_are_switched_off():
+    cases = corpus.of_known_bugs(lists.builtin(), "2.13.0")
+    assert regression("cse_twin").read_text() in cases
+    assert regression("nested_checkpoints_hang").read_text() not in cases
+    assert corpus.of_known_bugs(lists.Known(), "2.13.0") == []
 
 
 def test_a_corpus_that_cannot_be_read_is_named(tmp_path):
@@ -50,6 +40,7 @@ def test_a_campaign_leaves_its_findings_for_the_next(tmp_path):
 def test_the_catalog_has_samples_of_most_ops_and_a_reason_for_the_rest():
     entries = catalog.entries()
     reasons = [entry for entry in entries.values() if isinstance(entry, str)]
+    assert all("torch.masked." in entries[name][0].call for name in entries if name.startswith("masked."))
     assert len(entries) > 700 and len(reasons) < len(entries) / 10 and all(reasons)
 
 

@@ -109,7 +109,8 @@ def test_steering_reaches_more_pairs_for_each_op():
         reached = {pair for each in programs for pair in itertools.combinations(sorted(features_of(each)), 2)}
         return len(reached) / sum(len(each.steps()) for each in programs)
 
-    steered = [each.program for batch in plan.batches(0, Flags(), [], 0, 300) for each in batch]
+    batches = plan.Plan(0, Flags(), weights=plan.only("random")).batches(stop=300)
+    steered = [each.program for batch in batches for each in batch]
     assert pairs_per_op(steered) > 1.2 * pairs_per_op(sample()[:300])
 
 

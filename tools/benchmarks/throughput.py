@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.campaign import plan
-from harness.campaign.pool import LocalPool, run_batch
+from harness.campaign.pool import LocalPool, run_batch, with_twists_made
 from harness.core.settings import Flags, Job
 from harness.known import lists
 from harness.known.lists import Known
@@ -51,9 +51,12 @@ def plain_loop(jobs: list[Job]) -> Iterator[tuple[float, float]]:
     yield tuple(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))  # type: ignore[misc]
 
 
-def _batches(arguments: argparse.Namespace, version: str, flags: Flags, count: int) -> list[list[Job]]:
-    avoid = combinations_to_avoid(lists.builtin(), version)
-    return list(map(plan.jobs_of, plan.batches(arguments.seed, flags, avoid, 0, count)))
+def _batches(seed: int, sandbox: Sandbox, flags: Flags, count: int) -> list[list[plan.Planned]]:
+    """Without the first round of motifs, which is not like the rest of a campaign."""
+    avoid = combinations_to_avoid(lists.builtin(), sandbox.torch_version)
+    start = 5 * plan.BATCH
+    batches = plan.Plan(seed, flags, avoid).batches(start, start + count)
+    return [with_twists_made(sandbox, each) for each in batches]
 
 
 def against_a_plain_loop(arguments: argparse.Namespace) -> dict[str, float]:
@@ -65,11 +68,8 @@ def against_a_plain_loop(arguments: argparse.Namespace) -> dict[str, float]:
     in_python = 0.0
     with Sandbox() as sandbox:
         flags = Flags(entry="compile", marking="annotate", depth="inductor")
-        batches = _batches(arguments, sandbox.torch_version, flags, arguments.programs)
-        run_batch(
-            sandbox, _batches(argparse.Namespace(seed=-1), sandbox.torch_version, flags, 6)[0], Known()
-        )  # builds the headers
-        for jobs in batches:
+        run_batch(sandbox, plan.jobs_of(_batches(-1, sandbox, flags, 6)[0]), Known())  # builds the headers
+        for jobs in map(plan.jobs_of, _batches(arguments.seed, sandbox, flags, arguments.programs)):
             for side in seconds:
                 started = time.perf_counter()
                 if side == "plain":
@@ -96,11 +96,11 @@ def two_workers(arguments: argparse.Namespace) -> dict[str, float]:
     seconds = {}
     for workers in (1, 2):
         pool = LocalPool(workers, Limits(), None)
-        batches = _batches(arguments, pool.sandboxes[0].torch_version, Flags(depth="partition"), 4 * arguments.programs)
+        batches = _batches(arguments.seed, pool.sandboxes[0], Flags(depth="partition"), 4 * arguments.programs)
         for sandbox in pool.sandboxes:
-            run_batch(sandbox, batches[0][:1], Known())
+            run_batch(sandbox, [batches[0][0].job], Known())
         started = time.perf_counter()
-        for future in [pool.submit(jobs, Known()) for jobs in batches]:
+        for future in [pool.submit(batch, Known()) for batch in batches]:
             future.result()
         seconds[workers] = time.perf_counter() - started
         pool.close()

@@ -1,16 +1,19 @@
 """What the antidotes for Inductor share."""
 
 import contextlib
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 from unittest import mock
 
 import torch
-from torch._inductor import decomposition, lowering
+from torch._inductor import decomposition, lowering, pattern_matcher
 from torch._inductor.fx_passes import joint_graph, post_grad
+from torch._inductor.graph import GraphLowering
 from torch.fx import GraphModule
 
-from harness.known.patches.patching import Patch, around
+from harness.known.patches.patching import Patch, around, together
+from harness.known.patches.switches import name_of, op_name, rule_of
 
 
 def keeping_clones(is_kept: Callable[[torch.fx.Node], bool]) -> Patch:
@@ -54,11 +57,38 @@ def calling_the_kernel_of(op: Any) -> Iterator[None]:
             decomposition.fast_random_decomps.cache_clear()
 
 
-def calling_the_kernel_if(op: Any, condition: Callable[..., bool]) -> Patch:
-    """Inductor generates no code for this op where the condition holds of its arguments."""
-    generate, call_the_kernel = lowering.lowerings[op], lowering.fallback_handler(op, add_to_fallback_set=False)
+def calling_the_kernel_if(ops: str, condition: Callable[[torch.fx.Node], object]) -> Patch:
+    """Inductor generates no code for a node of these ops, such as "amax amin", of which the condition holds."""
 
-    def lower(*args: Any) -> Any:
-        return (call_the_kernel if condition(*args) else generate)(*args)
+    def lower(original: Any, graph: Any, op: Any, args: Any, kwargs: Any) -> Any:
+        if isinstance(op, torch._ops.OpOverload) and op_name(op) in ops.split() and condition(graph.current_node):
+            return lowering.fallback_handler(op, add_to_fallback_set=False)(*args, **kwargs)
+        return original(graph, op, args, kwargs)
 
-    return mock.patch.dict(lowering.lowerings, {op: lower})
+    return around(GraphLowering, "call_function", lower)
+
+
+@contextlib.contextmanager
+def decomposing(op: Any, instead: Callable[..., Any]) -> Iterator[None]:
+    """`instead` gets Inductor's own decomposition and then its arguments. It may return NotImplemented."""
+    own = decomposition.decompositions[op]
+    with mock.patch.dict(decomposition.decompositions, {op: lambda *args, **kwargs: instead(own, *args, **kwargs)}):
+        decomposition.fast_random_decomps.cache_clear()
+        try:
+            yield
+        finally:
+            decomposition.fast_random_decomps.cache_clear()
+
+
+def skipping_rules(names: str, condition: Callable[[Any], object]) -> Patch:
+    """The rewrite rules whose names fit this regular expression leave a match alone if the condition holds of it."""
+
+    def apply(original: Any, entry: Any, match: Any, *args: Any) -> Any:
+        is_skipped = re.fullmatch(names, name_of(rule_of(entry))) and condition(match)
+        return None if is_skipped else original(entry, match, *args)
+
+    return together(*(around(each, "apply", apply) for each in pattern_matcher.PatternEntry.__subclasses__()))
+
+
+def dtype_of(node: Any) -> torch.dtype:
+    return node.meta["val"].dtype

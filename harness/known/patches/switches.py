@@ -30,26 +30,30 @@ def intercepting(through: Through) -> Patch:
     return together(*(each(through) for each in kinds))
 
 
-def _name_of(function: Any) -> str:
+def name_of(function: Any) -> str:
     while isinstance(function, functools.partial):
         function = function.func
     name = getattr(function, "__name__", type(function).__name__)
     return f"{function.__module__.rpartition('.')[2]}.{name}"
 
 
+def rule_of(entry: Any) -> Any:
+    """The function that an entry of the pattern matcher is named after."""
+    handler = getattr(entry, "handler", None)
+    return handler or inspect.getclosurevars(entry.extra_check).nonlocals.get("search_fn", entry.extra_check)
+
+
 def _rules(through: Through) -> Patch:
     def apply(original: Any, entry: Any, *args: Any) -> Any:
-        rule = getattr(entry, "handler", None)
-        if rule is None:
-            rule = inspect.getclosurevars(entry.extra_check).nonlocals.get("search_fn", entry.extra_check)
-        return through(_name_of(rule), "rule", rule, lambda: original(entry, *args), lambda: None)
+        rule = rule_of(entry)
+        return through(name_of(rule), "rule", rule, lambda: original(entry, *args), lambda: None)
 
     return together(*(around(each, "apply", apply) for each in pattern_matcher.PatternEntry.__subclasses__()))
 
 
 def _passes(through: Through) -> Patch:
     def apply(original: Any, observer: Any, function: Any) -> Any:
-        name = _name_of(function)
+        name = name_of(function)
         if name.endswith("<lambda>"):
             name = name.replace("<lambda>", observer.passname)
         if name == "pattern_matcher.apply":  # whose rules are parts of their own
@@ -76,7 +80,7 @@ def _steps(through: Through) -> Patch:
     ]
 
     def call(kind: str, instead: Any, original: Any, *args: Any, **kwargs: Any) -> Any:
-        return through(_name_of(original), kind, original, lambda: original(*args, **kwargs), lambda: instead(*args))
+        return through(name_of(original), kind, original, lambda: original(*args, **kwargs), lambda: instead(*args))
 
     owners = {path: pkgutil.resolve_name(path) for _, path, _, _ in steps}
     present = [each for each in steps if hasattr(owners[each[1]], each[2])]
@@ -89,14 +93,14 @@ def _on_one_thread(kernel: Any, deepest: Any, threads: int) -> Any:
     return type(deepest)(parallel_depth=0, start_depth=0)
 
 
-def _op_name(op: Any) -> str:
+def op_name(op: Any) -> str:
     return str(op).removeprefix("aten.").rpartition(".")[0]
 
 
 @contextlib.contextmanager
 def _decompositions(through: Through) -> Iterator[None]:
     def decompose(op: Any, function: Any, *args: Any, **kwargs: Any) -> Any:
-        name = f"decomposition.{_op_name(op)}"
+        name = f"decomposition.{op_name(op)}"
         return through(name, "decomposition", function, lambda: function(*args, **kwargs), lambda: NotImplemented)
 
     with contextlib.ExitStack() as stack:
@@ -117,12 +121,12 @@ def _lowerings(through: Through) -> Patch:
             return lowering.fallback_handler(op, add_to_fallback_set=False)(*args, **kwargs)
 
         def lower_it() -> Any:
-            name, kind = f"lowering.{_op_name(op)}", "view" if op.is_view else "lowering"
+            name, kind = f"lowering.{op_name(op)}", "view" if op.is_view else "lowering"
             function = lowering.lowerings.get(op)
             return through(name, kind, function, lambda: original(graph, op, args, kwargs), call_eagers_kernel)
 
         # One whose decomposition is off may have no lowering that works.
-        return through(f"decomposition.{_op_name(op)}", "decomposition", None, lower_it, call_eagers_kernel)
+        return through(f"decomposition.{op_name(op)}", "decomposition", None, lower_it, call_eagers_kernel)
 
     return around(GraphLowering, "call_function", lower)
 

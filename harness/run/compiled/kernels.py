@@ -62,7 +62,8 @@ class Kernel:
 class KernelBatch:
     """Inside `collecting`, kernels are built only when the first of them is called."""
 
-    def __init__(self) -> None:
+    def __init__(self, optimised: bool = False) -> None:
+        self._flags = () if optimised else _QUICK_TO_BUILD
         self._cache = codecache.CppPythonBindingsCodeCache
         self._build_alone = self._cache.load_pybinding
         self._kernels: dict[Any, Kernel] = {}
@@ -96,7 +97,7 @@ class KernelBatch:
     def _build_together(self, kernels: list[Kernel]) -> None:
         text = "".join(kernel.wrapped(number).replace(_INCLUDE, "") for number, kernel in enumerate(kernels))
         try:
-            library = _build_quickly(text)
+            library = _library_of(text, self._flags)
         except Exception:
             # Some kernel does not compile. Each is then built when it is called, so the error reaches its case.
             for kernel in kernels:
@@ -108,11 +109,11 @@ class KernelBatch:
 
 def prepare_quick_builds() -> None:
     """A process's first build looks for the precompiled header, which takes a run of the preprocessor."""
-    _build_quickly("")
+    _library_of("", _QUICK_TO_BUILD)
 
 
-def _build_quickly(text: str) -> ctypes.CDLL:
-    return shared_library_builder()(f"{_INCLUDE}\n#include <cstring>\n{text}", extra_flags=_QUICK_TO_BUILD)
+def _library_of(text: str, flags: tuple[str, ...]) -> ctypes.CDLL:
+    return shared_library_builder()(f"{_INCLUDE}\n#include <cstring>\n{text}", extra_flags=flags)
 
 
 @contextlib.contextmanager

@@ -15,7 +15,7 @@ def float_of_a_size_unmarked() -> Patch:
 
         def replace(replace_uses: Any, old: Node, new: Node, *args: Any, **kwargs: Any) -> Any:
             carried = {key: old.meta[key] for key in ("custom", "recompute", "ac_graph_id") if key in old.meta}
-            pending = [new]
+            pending = [new] if isinstance(new, Node) else []  # it may be a number
             while pending:
                 node = pending.pop()
                 if node not in settled:

@@ -9,7 +9,8 @@ from harness.known.patches.patching import Patch
 def maximum_not_found_again() -> Patch:
     """Tensors in half precision are compared by eager's kernel, which reads them as they are stored."""
 
-    def in_half(*operands: Any) -> bool:
-        return all(each.get_dtype() in (torch.bfloat16, torch.float16) for each in operands if hasattr(each, "data"))
+    def in_half(node: Any) -> bool:
+        dtypes = [each.meta["val"].dtype for each in node.all_input_nodes if torch.is_tensor(each.meta["val"])]
+        return node.target is torch.ops.aten.eq.Tensor and {torch.bfloat16, torch.float16}.issuperset(dtypes)
 
-    return calling_the_kernel_if(torch.ops.aten.eq.Tensor, in_half)
+    return calling_the_kernel_if("eq", in_half)

@@ -1,0 +1,19 @@
+"""The scores of one query are all minus infinity."""
+
+import torch
+from torch.fx.traceback import annotate
+
+MARK = {"compile_with_inductor": 0}
+
+
+def fn(q, k, v):
+    with annotate(MARK):
+        result = torch.softmax(q @ k.mT / 2.5, -1) @ v
+    return result
+
+
+def make_inputs():
+    q = torch.randn(2, 4, 4, 8).index_fill(2, torch.tensor(0), -torch.inf)
+    k = torch.rand(2, 4, 4, 8)
+    v = torch.randn(2, 4, 4, 8)
+    return (q, k, v)

@@ -1,0 +1,15 @@
+import torch
+from torch.fx.traceback import annotate
+
+MARK = {"compile_with_inductor": 0}
+
+
+def fn(x):
+    with annotate(MARK):
+        result = torch.softmax(x / 40, 1)
+    return result
+
+
+def make_inputs():
+    x = torch.randint(0, 256, (4, 6), dtype=torch.uint8)
+    return (x,)
