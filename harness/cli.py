@@ -96,6 +96,12 @@ def parser() -> argparse.ArgumentParser:
         help="twist these cases too, and add new findings to the first such folder",
     )
     fuzz.add_argument(
+        "--history",
+        type=Path,
+        metavar="DIR",
+        help="keep new findings here, and fail only for one that no earlier campaign kept; it is a corpus too",
+    )
+    fuzz.add_argument(
         "--source",
         action="append",
         default=[],

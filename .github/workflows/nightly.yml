@@ -19,7 +19,17 @@ jobs:
         with:
           python-version: "3.11"
       - run: pip install "torch==${{ matrix.torch }}" .
-      - run: regional-harness fuzz --seed "$GITHUB_RUN_NUMBER" --seconds 10800 --out campaign
+      - uses: actions/cache/restore@v4
+        with:
+          path: history
+          key: history-${{ matrix.torch }}-${{ github.run_id }}
+          restore-keys: history-${{ matrix.torch }}-
+      - run: regional-harness fuzz --seed "$GITHUB_RUN_NUMBER" --seconds 10800 --out campaign --history history
+      - uses: actions/cache/save@v4
+        if: always() # above all on a red night
+        with:
+          path: history
+          key: history-${{ matrix.torch }}-${{ github.run_id }}
       - uses: actions/upload-artifact@v4
         if: always()
         with:

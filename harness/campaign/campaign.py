@@ -77,6 +77,8 @@ class Campaign:
             sandbox.deadline = self._deadline + GRACE_SECONDS
         try:
             self._save()
+            for group in (each for each in self.groups if each.is_from_history):
+                self.store.save_group(group)
             for planned, outcome in self._outcomes(budget.programs):
                 self._take(planned, outcome)
                 if self.progress.programs % plan.BATCH == 0:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from harness.campaign import corpus
+from harness.campaign import corpus, history
 from harness.campaign.campaign import Budget, Campaign
 from harness.campaign.cluster import ClusterPool
 from harness.campaign.pool import LocalPool
@@ -39,10 +39,12 @@ def run(arguments: argparse.Namespace) -> int:
     flags, known, limits = flags_of(arguments), known_findings(arguments), limits_of(arguments, Limits())
     resolve({}, flags)
     require_free(arguments.junit)
+    weights = _weights(arguments.source)
     budget = Budget(
         arguments.seconds or (None if arguments.programs else 60), arguments.programs, arguments.max_findings
     )
     folder = arguments.out or Path("harness-out", f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}")
+    histories = [arguments.history] if arguments.history else []
     stopped: BaseException | None = None
     with contextlib.ExitStack() as stack:
         store = stack.enter_context(contextlib.closing(Store(folder)))
@@ -57,12 +59,13 @@ def run(arguments: argparse.Namespace) -> int:
         if seed is None:
             seed = saved.seed if saved else random.randrange(10**6)
         version, max_ops = pool.sandboxes[0].torch_version, arguments.max_ops or MAX_OPS
-        asked = Progress(seed, flags, version, not arguments.no_known, max_ops, uses_antidotes=True)
+        asked = Progress(seed, flags, version, not arguments.no_known, max_ops, uses_antidotes=True, weights=weights)
         asked.digests = Lab.of(pool.sandboxes[0]).ask("harness.campaign.subject:digests_of", flags)
         base = stack.enter_context(base_named(arguments.base, pool.sandboxes[0], flags.device, known))
         asked.commit, asked.base = pool.sandboxes[0].build.commit, str(base or "")
-        asked.weights = _weights(arguments.source)
-        asked.corpus = [] if saved else corpus.read(arguments.corpus)
+        if not saved:
+            asked.corpus = [case for folders in (arguments.corpus, histories) for case in corpus.read(folders)]
+            groups += [group for each in histories for group in history.groups_in(each)]
         progress = _resumed(saved, asked, folder)
         campaign = Campaign(pool, store, progress, groups, known, base)
         # With disable=None the display is quiet unless standard error is a terminal.
@@ -78,8 +81,11 @@ def run(arguments: argparse.Namespace) -> int:
             except (KeyboardInterrupt, UsageError) as error:
                 stopped = error
     if progress.programs > progress.discarded:
-        if arguments.corpus:
-            corpus.add(arguments.corpus[0], campaign.unknown)
+        for each in (*arguments.corpus[:1], *histories):
+            corpus.add(each, campaign.unknown)
+        for each in histories:
+            history.add(each, campaign.unknown)
+        groups = [each for each in groups if each.count or not each.is_from_history]
         page = store.out.write("report.html", campaign_page(progress, groups))
         text = f"{campaign_text(progress, groups)}\nReport: {page}"
         cases = _test_cases(progress, groups)

@@ -69,9 +69,12 @@ class Group:
     notes: list[str] = field(default_factory=list)
     triage_seconds: float = 0.0  # to repeat, blame and shrink it
     origin: str = ""  # the name of its program's source
+    is_from_history: bool = False  # an earlier campaign found it
 
     @property
     def fails_the_run(self) -> bool:
+        if self.is_from_history:
+            return False
         return not (self.finding.known if self.finding.on_base is None else self.finding.on_base)
 
     @property

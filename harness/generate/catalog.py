@@ -76,8 +76,9 @@ def for_programs() -> list[Sample]:
 
 @functools.cache
 def for_twisting() -> list[Sample]:
+    """Torch's private ops trust their operands, so a twist could give one what it was never meant to get."""
     samples = (each for entry in entries().values() if not isinstance(entry, str) for each in entry)
-    return [each for each in samples if each.fixed and not (each.layer or _is_unfit(each))]
+    return [each for each in samples if each.fixed and not (each.layer or each.name[0] == "_" or _is_unfit(each))]
 
 
 def _is_unfit(sample: Sample) -> bool:

@@ -41,8 +41,9 @@ _SUMS = {"sum", "mean", "nansum", "var", "std", "var_mean", "std_mean", "linalg_
 _ABSOLUTE = (
     *("erf", "gelu", "expm1", "log1p", "softplus", "elu", "celu", "tanh", "mish", "log_sigmoid", "logit"),
     *("sinh", "asinh", "atanh", "logaddexp", "_log_softmax", "logsumexp", "logcumsumexp", "hardsigmoid"),
-    "soft_margin_loss",
+    *("soft_margin_loss", "special_bessel", "special_spherical_bessel", "special_airy"),
 )
+_RESAMPLINGS = ("upsample_bicubic2d", "grid_sampler")
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,8 @@ class OpCall:
     @functools.cached_property
     def steps(self) -> float:
         """Eager adds in a tree, and Inductor up to 4,096 numbers one after the other."""
+        if "polynomial" in self.name:  # a recurrence, with a rounding for each degree
+            return KERNEL_STEPS * max([1, *_finite_size(torch.as_tensor(self.args[1]).double()).flatten().tolist()])
         count = min(self._terms_of_each_sum(), 4096)
         if count <= 64:
             return KERNEL_STEPS
@@ -106,6 +109,8 @@ class OpCall:
             return 0.0
         if self.name in ("native_group_norm", "native_batch_norm"):
             return self._cancelled_in_a_norm()
+        if self.name.startswith(_RESAMPLINGS):
+            return self._blended_in_an_image()
         if not self.name.startswith(_ABSOLUTE):
             return 0.0
         if "backward" not in self.name:
@@ -114,6 +119,12 @@ class OpCall:
         if "loss" in self.name and self.args[-1] == _MEAN:
             return _finite_size(gradient) / result.numel()
         return _finite_size(gradient) if gradient.shape in (result.shape, ()) else 0.0
+
+    def _blended_in_an_image(self) -> torch.Tensor:
+        """The weights have both signs, and come from coordinates whose rounding grows with the image."""
+        image = self.operands[0]
+        largest = _finite_size(image).flatten(2).amax(2).view(*image.shape[:2], *[1] * (image.dim() - 2))
+        return largest * max(1, max(image.shape[2:]) / 8)
 
     def _cancelled_in_a_norm(self) -> torch.Tensor | float:
         """Kernels may scale the mean before they subtract it, and its error stays when it cancels."""

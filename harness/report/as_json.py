@@ -81,5 +81,17 @@ def campaign_json(progress: Progress, groups: list[Group], folder: str) -> dict[
 
 
 def _group_json(group: Group) -> dict[str, Any]:
-    keys = ("name", "count", "ops", "program", "seconds", "shrunk", "repeats", "notes", "triage_seconds", "origin")
+    keys: tuple[str, ...] = (
+        "name",
+        "count",
+        "ops",
+        "program",
+        "seconds",
+        "shrunk",
+        "repeats",
+        "notes",
+        "triage_seconds",
+        "origin",
+    )
+    keys += ("is_from_history",)
     return {**finding_json(group.finding), **{key: getattr(group, key) for key in keys}}

@@ -116,6 +116,12 @@ def command_for(path: str, flags: Flags) -> str:
     return shlex.join(["regional-harness", "check", path, *flags.arguments()])
 
 
+def _why_it_passes(group: Group) -> str:
+    if group.is_from_history:
+        return "Findings of earlier campaigns"
+    return "Known findings" if group.finding.known else "Other findings that the base has too"
+
+
 def campaign_text(progress: Progress, groups: list[Group]) -> str:
     lines = []
     for group in groups:
@@ -129,9 +135,9 @@ def campaign_text(progress: Progress, groups: list[Group]) -> str:
             flags = Flags(progress.flags.compiler, depth=group.verdict.settings.depth, device=progress.flags.device)
             lines += [f"    again:    {command_for(group.finding.repro or '', flags)}", ""]
     passed = [group for group in groups if not group.fails_the_run]
-    for title, is_known in (("Known findings", True), ("Other findings that the base has too", False)):
-        if counts := [f"{each.name} ({each.count})" for each in passed if bool(each.finding.known) == is_known]:
-            lines.append(textwrap.fill(f"{title}: {', '.join(counts)}", 110, subsequent_indent="  "))
+    for title in dict.fromkeys(map(_why_it_passes, passed)):
+        counts = [f"{each.name} ({each.count})" for each in passed if _why_it_passes(each) == title]
+        lines.append(textwrap.fill(f"{title}: {', '.join(counts)}", 110, subsequent_indent="  "))
     lines += [f"Note: {note}" for note in (*notes_on(progress.torch_version), *progress.notes)]
     if progress.base:
         lines.append(

@@ -54,7 +54,14 @@ class StatementShrinker:
             self._take_all(_fewer_results)
             self._attempt(*map(_Edit.deleting, _unread(self._tree)))
             self._delete_statements()
-            for edits in (_bypasses, _plainer_expressions, _without_blocks, _fewer_inputs, _fewer_draws):
+            for edits in (
+                _bypasses,
+                _plainer_expressions,
+                _without_blocks,
+                _without_a_wrapper,
+                _fewer_inputs,
+                _fewer_draws,
+            ):
                 self._take_all(edits)
             if self.best == before:
                 return self.best
@@ -189,6 +196,15 @@ def _without_blocks(tree: ast.Module, source: str) -> Iterator[list[_Edit]]:
             body = lines[block.body[0].lineno - 1 : block.body[-1].end_lineno]
             moved_left = "".join(re.sub(rf"^\s{{{indent}}}", "", line) + "\n" for line in body)
             yield [replace(_Edit.deleting(block), text=moved_left)]
+
+
+def _without_a_wrapper(tree: ast.Module, source: str) -> Iterator[list[_Edit]]:
+    """A function that `fn` calls takes its place."""
+    functions = {each.name: each for each in tree.body if isinstance(each, ast.FunctionDef)}
+    for name in dict.fromkeys(each.id for each in _names(functions["fn"])) if "fn" in functions else ():
+        if name in functions and name != "fn":
+            line, start = functions[name].lineno, len("def ")
+            yield [_Edit.deleting(functions["fn"]), _Edit((line, start), (line, start + len(name.encode())), "fn")]
 
 
 def _fewer_inputs(tree: ast.Module, source: str) -> Iterator[list[_Edit]]:

@@ -37,6 +37,19 @@ def test_a_campaign_leaves_its_findings_for_the_next(tmp_path):
     assert code == 1 and 0 < len(corpus.read([tmp_path / "corpus"])) <= len(new)
 
 
+@pytest.mark.slow
+def test_a_night_is_red_only_for_what_no_earlier_night_found(tmp_path):
+    def night(seed, fault):
+        faulty = ["--pass", f"tests.faults:{fault}", "--depth", "partition", "--entry", "make_fx", "--max-ops", 2]
+        folders = ["--history", tmp_path / "history", "--out", tmp_path / str(seed)]
+        code, result = command_json("fuzz", *faulty, *folders, "--seed", seed, "--programs", 2, "--workers", 1)
+        return code, {each["is_from_history"] for each in result["findings"] if not each["known"]}
+
+    assert night(0, "compiles_nothing") == (1, {False})
+    assert night(1, "compiles_nothing") == (0, {True})
+    assert night(2, "rounds_gradients_through_float16") == (1, {False})
+
+
 def test_the_catalog_has_samples_of_most_ops_and_a_reason_for_the_rest():
     entries = catalog.entries()
     reasons = [entry for entry in entries.values() if isinstance(entry, str)]

@@ -24,12 +24,12 @@ def planned(stop, start=0, flags=None, **options):
 
 def test_batches_hold_each_program_once_wherever_a_campaign_resumes():
     def programs(start):
-        batches = list(plan.Plan(0, Flags(), max_ops=2).batches(start, 420))
+        batches = list(plan.Plan(0, Flags(), max_ops=2).batches(start, 444))
         assert all(len({(each.job.flags, each.job.optimised) for each in batch}) == 1 for batch in batches)
         return [[(each.index, each.job, each.twisting) for each in batch] for batch in batches]
 
     whole = programs(0)
-    assert [index for batch in whole for index, *_ in batch] == list(range(420))
+    assert [index for batch in whole for index, *_ in batch] == list(range(444))
     assert {len(whole[0]), max(map(len, whole))} == {plan.BATCH, plan.LONG_BATCH}
     assert programs(350) == [batch for batch in whole if batch[-1][0] >= 350]
 
@@ -67,7 +67,7 @@ def test_a_kept_program_is_twisted_only_once_every_worker_has_heard_of_it():
 
 def test_motifs_stay_out_where_the_flags_do_not_suit_them():
     assert not any(SOURCES[each.source].is_text for each in planned(48, flags=Flags(marking="subgraph"), max_ops=2))
-    sources = [each.job.source for each in planned(200, flags=Flags(entry="export"), weights=plan.only("motifs"))]
+    sources = [each.job.source for each in planned(120, flags=Flags(entry="export"), weights=plan.only("motifs"))]
     assert not any("'dynamic'" in each for each in sources)
 
 

@@ -1,15 +1,20 @@
 """Motifs and their twists give cases that run, and none whose result torch leaves undefined."""
 
+import contextlib
 import random
+from unittest import mock
 
 import pytest
+import torch
 from hypothesis import find
 
 import harness
 from harness.generate.motifs import MOTIFS, Motif
 from harness.generate.twists import OF_A_PIECE, OF_THE_WHOLE, Twisting, twisted
+from harness.generate.twists.of_marks import put_in_a_checkpoint
 from harness.program.text import joined
 from harness.run.eager.defined import is_defined
+from harness.triage.statements import StatementShrinker
 from suites.support import regression
 
 ROOMY = Motif("roomy", "p = (x.transpose(0, 1) + y).sum(1) * 2.5; p.sin()", dict.fromkeys("xy", "torch.randn(4, 4)"))
@@ -75,3 +80,20 @@ def test_users_add_their_own_motifs():
     mine = harness.Motif("gate", "F.silu(x) * {y|row}")
     program = find(harness.programs(motifs=[mine], max_ops=1), lambda each: "silu(x)" in each.source)
     assert harness.check_case(program, depth="partition").ok
+
+
+def test_the_shrinker_takes_pieces_and_wrappers_off_again():
+    source = twisted(joined([ROOMY.source(), Motif("", "x.cos()").source()]), put_in_a_checkpoint, random.Random(0))
+
+    def computes_a_cosine(text):
+        names = {}
+        with (
+            contextlib.suppress(Exception),
+            mock.patch.object(torch.Tensor, "cos", side_effect=InterruptedError) as cos,
+        ):
+            exec(text, names)
+            names["fn"](*names["make_inputs"]())
+        return cos.called
+
+    smallest = StatementShrinker(source, computes_a_cosine).shrink()
+    assert smallest.count("def ") == 2 and smallest.count("torch.randn") == 1, smallest

@@ -26,7 +26,7 @@ KERNELS = [
     Motif("integers_that_wrap", "(m {*|+|-} {n|100|3}){ // 3| > 50|.float()|.long()| % 7|.abs()| >> 1| / 2|.sum(1)}",
           _SAME_INTEGERS, weight=3),
     Motif("integer_division", "torch.{floor_divide|remainder|fmod|gcd|lcm|true_divide}({m|-m|m - 50}, {n|-n|7|-1})"),
-    Motif("bits", "{m|-m|~m} {&|^|<<|>>} {n % 7|3|7|(n > 50)}"),
+    Motif("bits", "{m|-m|~m} {&|^|<<|>>} {n % 7|3|7}"),
     Motif("integer_power", "{m ** {2|3|0|9|40}|m ** (n % 4)|2 ** (n % 40)|(m - 50) ** (n % 3 - 1)}"),
     Motif("truths_as_numbers",
           "({mask + (x > 0)|mask * {number}|mask + {number}|~mask|mask.abs()}){.float()|.sum(1)|}"),

@@ -118,7 +118,7 @@ def _items_share_memory(targets: list[torch.Tensor], *others: Any) -> bool:
 
 def _places_of(tensor: torch.Tensor) -> torch.Tensor:
     elements = torch.arange(tensor.untyped_storage().nbytes() // tensor.element_size()) * tensor.element_size()
-    return elements.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
+    return elements.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset()).contiguous()
 
 
 _UNDEFINED_IF: dict[str, Any] = {
