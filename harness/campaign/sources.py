@@ -100,6 +100,10 @@ def _subgraphs(order: Order) -> Program:
     return _random(_small(order, 12), ["subgraph", "stacked"], features=["subgraph"])
 
 
+def _odd_marks(order: Order) -> Program:
+    return _random(_small(order, 8), ["odd_values"], features=["nesting", "other_keys", "decorator"])
+
+
 def _hard_numbers(order: Order) -> Program:
     program = _random(_small(order, 4), ["hard_numbers", *order.chance.choice(_PRECISIONS)])
     return on_two_threads(program) if order.number % 2 else program
@@ -151,7 +155,8 @@ def _feedback(order: Order) -> Program | Twisting:
 
 
 SOURCES = {
-    "random": Source(_random, 68, 10),
+    "random": Source(_random, 62, 10),
+    "odd_marks": Source(_odd_marks, 6, 0),
     "dynamic_sizes": Source(_dynamic_sizes, 8, 3),
     "checkpoints": Source(_checkpoints, 5, 2),
     "subgraphs": Source(_subgraphs, 4, 1),

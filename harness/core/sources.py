@@ -24,14 +24,14 @@ def constant_in(source: str | bytes, name: str) -> Any:
 
 def imported_files(source: str | bytes, folders: list[Path]) -> list[Path]:
     """Those in these folders that it imports anywhere, directly or through each other. A package counts whole."""
-    found: dict[Path, None] = {}
+    files_by_package: dict[str, list[Path]] = {}
     pending = [source]
     while pending:
         for name in _packages_imported_by(pending.pop()):
-            new = [path for path in _files_of(name, folders) if path not in found]
-            found.update(dict.fromkeys(new))
-            pending += [path.read_bytes() for path in new]
-    return list(found)
+            if name not in files_by_package:
+                files_by_package[name] = _files_of(name, folders)
+                pending += [path.read_bytes() for path in files_by_package[name]]
+    return [path for files in files_by_package.values() for path in files]
 
 
 def _packages_imported_by(source: str | bytes) -> Iterator[str]:

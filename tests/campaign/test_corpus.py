@@ -47,7 +47,7 @@ def test_a_night_is_red_only_for_what_no_earlier_night_found(tmp_path):
 
     assert night(0, "compiles_nothing") == (1, {False})
     assert night(1, "compiles_nothing") == (0, {True})
-    assert night(2, "rounds_gradients_through_float16") == (1, {False})
+    assert night(2, "draws_a_seed") == (1, {False})
 
 
 def test_the_catalog_has_samples_of_most_ops_and_a_reason_for_the_rest():
