@@ -30,6 +30,7 @@ def test_the_motifs_of_rewrite_rules_hold_and_make_them_fire(tally):
         reached.update(each.split()[0] for each in checked.verdict.reached)
     if checked.job.flags.depth != "inductor" or checked.job.flags.compiler or torch_release() < (2, 13):
         return  # other graphs reach Inductor, or none
+    assert {"decomposition._softmax", "lowering.exp"} <= reached
     parts = feedback.parts_of_inductor(shared_sandbox())
     tally.update(f"note {note}" for note in feedback.notes_on(parts))
     too_early = tuple(prefix for prefix, release in FIRE_SINCE.items() if torch_release() < release)

@@ -9,13 +9,15 @@ from harness.generate.twists.of_inputs import ask_for_gradients
 from harness.generate.twists.of_ops import name_an_intermediate, numbers_in
 from harness.program.text import function_named, results_of
 
-_OTHER_MARKS: tuple[dict[str, object], ...] = (
+_OTHER_MARKS = (
     {"compile_with_inductor": {"inductor_region": 1}},
     {"compile_with_inductor": {"inductor_configs": {"max_fusion_size": 2}}},
     {"compile_with_inductor": 0},
 )
 _SETTINGS: tuple[dict[str, object], ...] = (
-    *({"entry": entry} for entry in ("make_fx", "export", "reload")),
+    {"entry": "make_fx"},
+    {"entry": "export"},
+    {"entry": "reload"},
     {"partitioner": "min_cut"},
     {"entry": "compile", "dynamic": True},
     {"entry": "compile", "dynamic": True},

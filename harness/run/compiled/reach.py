@@ -1,13 +1,14 @@
 """Which of Inductor's rewrite rules, decompositions and lowerings a case reaches, and with what."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import torch
 from torch._inductor import decomposition, lowering, pattern_matcher
 from torch._inductor.fx_passes import joint_graph, post_grad
 from torch._inductor.graph import GraphLowering
+from torch.fx.experimental import proxy_tensor
 
 from harness.known.patches.patching import around, together
 from harness.known.patches.switches import name_of, op_name, rule_of
@@ -30,17 +31,22 @@ def noting_what_is_reached() -> Iterator[set[str]]:
         for node in graph.module.graph.nodes:
             if isinstance(node.target, torch._ops.OpOverload):
                 reached.add(f"lowering.{op_name(node.target)} {_described(node.all_input_nodes)}")
-                if (whole := node.meta.get("original_aten")) in decomposition.decompositions:
-                    reached.add(f"decomposition.{op_name(whole)} {_described([node])}")
         return original(graph, *args)
 
+    def decompose(original: Any, mode: Any, op: Any, args: Any, kwargs: Any) -> Any:
+        result = original(mode, op, args, kwargs)
+        if result is not NotImplemented and op in decomposition.decompositions:
+            reached.add(f"decomposition.{op_name(op)} {_described(args)}")
+        return result
+
     rules = (around(each, "apply", apply) for each in pattern_matcher.PatternEntry.__subclasses__())
-    with together(*rules, around(GraphLowering, "run", lower)):
+    with together(*rules, around(GraphLowering, "run", lower), around(proxy_tensor, "maybe_handle_decomp", decompose)):
         yield reached
 
 
-def _described(nodes: list[torch.fx.Node]) -> str:
-    tensors = (each for node in nodes if torch.is_tensor(each := node.meta.get("val")))
+def _described(operands: Iterable[Any]) -> str:
+    values = (each.meta.get("val") if isinstance(each, torch.fx.Node) else each for each in operands)
+    tensors = filter(torch.is_tensor, values)
     return ", ".join(sorted({f"{str(each.dtype).removeprefix('torch.')} {_layout(each)}" for each in tensors}))
 
 
