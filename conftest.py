@@ -79,6 +79,13 @@ def drawing_by_the_seed_alone(monkeypatch, request):
         monkeypatch.setattr(hypothesis.core, "global_force_seed", None)
 
 
+@pytest.fixture(autouse=True)
+def seeded_inputs():
+    import torch
+
+    torch.default_generator.manual_seed(0)
+
+
 def pytest_runtest_logreport(report):
     if report.when == "teardown":
         _totals.update(dict(report.user_properties).get("tally", {}))

@@ -22,6 +22,7 @@ from torch._prims.rng_prims import run_with_rng_state
 from torch._subclasses.fake_tensor import unset_fake_temporarily
 from torch.fx import GraphModule, Node
 from torch.fx._lazy_graph_module import _LazyGraphModule as LazyGraphModule
+from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 from torch.fx.graph import _BoxedCodeGen
 
 __all__ = ["LazyGraphModule", "aot_autograd", "comptime", "default_partition", "fx_graph_cse"]
@@ -124,6 +125,7 @@ def compile_with_inductor(region: GraphModule, example_inputs: list[Any], config
         tracing(context),
         unset_fake_temporarily(),  # Inductor copies the region, real constants and all
         torch._inductor.config.patch(dict(configs)),
+        torch.compiler.config.patch(cache_key_tag=torch.compiler.config.cache_key_tag + _ranges_of(example_inputs)),
         # Recomputation was settled for the whole graph, and must not be planned again for a part.
         torch._functorch.config.patch(remat_using_tags_for_fwd_loss_bwd_graph=False),
         torch.fx.traceback.preserve_node_meta(False),
@@ -131,6 +133,12 @@ def compile_with_inductor(region: GraphModule, example_inputs: list[Any], config
         return torch._inductor.standalone_compile(
             region, example_inputs, dynamic_shapes="from_tracing_context", aot=True
         )
+
+
+def _ranges_of(example_inputs: list[Any]) -> str:
+    """Inductor's code checks those of data-dependent sizes, and its cache keys lack them."""
+    sizes = [each.node for each in example_inputs if isinstance(each, torch.SymInt) and free_unbacked_symbols(each)]
+    return "".join(str(size.shape_env.bound_sympy(size.expr)) for size in sizes)
 
 
 def as_result(gm: GraphModule, boxed: bool = True) -> Any:

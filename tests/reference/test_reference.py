@@ -136,4 +136,5 @@ def test_a_region_gets_the_symbols_that_arose_inside_an_earlier_one():
             return joined.sin()
 
     config = {"torch._dynamo.config.capture_dynamic_output_shape_ops": True}
-    assert harness.check(fn, torch.randn(4, 4), compiler=REFERENCE, config=config).expect(forward=2).ok
+    x = torch.rand(4, 4)  # at the next shape, more are picked than this one has
+    assert harness.check(fn, x, compiler=REFERENCE, config=config).expect(forward=2).ok
