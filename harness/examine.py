@@ -16,7 +16,6 @@ from harness.core.settings import Job
 from harness.oracle.failures import finding_for
 from harness.oracle.lineage import carry_sources
 from harness.oracle.locate import name_first_wrong_region
-from harness.oracle.pairing import pairing_of
 from harness.oracle.recipe import recipe_of
 from harness.oracle.sources import name_sources, untraced_ops
 from harness.oracle.traits import traits_of
@@ -136,8 +135,7 @@ def _without_inductor(observer: Observer) -> Verdict:
 def _judged(observer: Observer, observed: Observation) -> Verdict:
     beat("checking", patience=10)
     parts = parts_of(observed)
-    for logged in reversed(observed.logged):
-        name_sources(pairing_of(logged), parts[0].graphs)
+    name_sources(parts[0])
     for rewrite in observed.rewrites:
         carry_sources(rewrite)
     verdict = Verdict(observed.settings, str(torch.__version__), graphs=list(observed.graphs))

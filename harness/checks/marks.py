@@ -1,11 +1,10 @@
 """Each op carries the annotations in force where it ran, and so do its backward ops and recomputed copies.
 
-`harness.oracle.pairing` says which eager ops a node can stand for. A node is wrong if it has the marks of none.
+`harness.oracle.origins` says which eager ops a node stands for. A node is wrong if it has the marks of none.
 """
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
 
 import torch
 
@@ -19,18 +18,15 @@ from harness.core.settings import COMPILE_KEY
 from harness.core.text import plural
 from harness.core.traits import Trait, those_that_hold
 from harness.oracle.annotations import probe_for_marks, show
-from harness.oracle.bound import as_float64
 from harness.oracle.compare import one_of_each
-from harness.oracle.doubts import Doubts
-from harness.oracle.pairing import BOOKKEEPING, Origin, Pairing, Twins, pairing_of
+from harness.oracle.origins import Place, origins_of
 from harness.oracle.sources import is_untraceable, untraced_ops
-from harness.repro.running import Run, can_have_a_gradient
+from harness.repro.running import Run
 from harness.run.compat.annotations import BUDGET_KEY
-from harness.run.compat.ops import leaves_values_unset
-from harness.run.compiled.graph_log import GraphOp
-from harness.run.eager.op import SUM_OF_GRADIENTS, EagerOp
+from harness.run.compat.autograd import SUM_OF_GRADIENTS
+from harness.run.compiled.births import Birth
+from harness.run.eager.op import EagerOp
 from harness.run.observation import LoggedCall, Observation
-from harness.run.same import identical
 
 KINDS = {
     "wrong": "A traced node has other annotations than the op that it stands for",
@@ -38,24 +34,24 @@ KINDS = {
     "untraced": "Annotated code silently runs in eager",
     "left open": "An annotation stays in force after compiling",
 }
-_NOT_RUN = "they never ran"
+_NO_OP = "eager ran no op where they were born"
 _UNSURE = "they could stand for ops with different marks"
-Place = tuple[int, int]  # a graph and one of its ops
 
 
 @rule(KINDS, rank=10, parts=[Part.TRACING])
 def check(observed: Observation) -> Iterator[Outcome]:
-    keys = {key for logged in observed.logged for op in logged.eager.ops for key in op.marks or ()}
+    ops = (op for logged in observed.logged for op in (*logged.eager.ops, *logged.eager.stand_ins))
+    keys = {key for op in ops for key in op.marks or ()}
     yield from _missing_marks(observed, keys)
     keys |= {COMPILE_KEY, *observed.eager_log.places.foreign_keys}
     findings: list[Finding] = []
-    sure: dict[Place, bool] = {}
+    sure: dict[tuple[int, int], bool] = {}
     if not observed.traced.failure:
         for logged in observed.logged:
             judge = _Judge(observed, logged, keys, sure)
             findings += judge.findings()
-            for op in judge.unlinked[:1]:
-                yield Note(f"Torch does not compile the backward of a marked write in place ({op.origin}).")
+            for formula in judge.unlinked[:1]:
+                yield Note(f"Torch does not compile the backward of a marked write in place ({formula}).")
         findings += _outside_graphs(observed)
         yield from _untraceable_lines(observed)
     yield from one_of_each(findings)
@@ -64,176 +60,122 @@ def check(observed: Observation) -> Iterator[Outcome]:
 
 
 class _Judge:
-    """Of one logged call. It enters in `sure`, for each node that ran, whether only one answer was allowed."""
+    """Of one logged call. It enters in `sure`, by graph and op, whether only the rule's own answers were allowed."""
 
-    def __init__(self, observed: Observation, logged: LoggedCall, keys: set[str], sure: dict[Place, bool]) -> None:
+    def __init__(
+        self, observed: Observation, logged: LoggedCall, keys: set[str], sure: dict[tuple[int, int], bool]
+    ) -> None:
         self.observed, self.logged, self.keys, self.sure = observed, logged, keys, sure
-        self.pairing: Pairing = pairing_of(logged)
-        self._doubts = Doubts(observed, logged, self._carried)
-        self._diverges = _computes_something_else(observed)
-        self.unlinked: list[EagerOp] = []  # backward ops of marked writes, whose nodes have no marks
+        self.origins = origins_of(observed, logged)
+        self.unlinked: list[str] = []  # formulas of marked writes, whose nodes have no marks
 
     def findings(self) -> Iterator[Finding]:
         wrong = set()
-        for ran in self.pairing.ops:
-            for finding in self._judge_node(ran):
-                wrong.add(ran)
+        for place in self.origins.computing:
+            for finding in self._judge_node(place):
+                wrong.add(self.origins.births[place])
                 yield finding
-        for twins in self.pairing.twins:
-            if wrong.isdisjoint(twins.traced):
-                yield from self._judge_twins(twins)
+        yield from self._merged(wrong)
 
-    def _carried(self, ran: GraphOp, nodes: slice = slice(None)) -> Marks:
+    def _carried(self, place: Place, nodes: slice = slice(None)) -> Marks:
         """Its own marks and those of the higher-order ops round it. Torch's own keys do not count."""
-        ops = [self.observed.graphs[ran.graph].ops[index] for index in ran.nodes[nodes]]
+        ops = [self.observed.graphs[place.graph].ops[index] for index in place.path[nodes]]
         return {key: value for op in ops for key, value in op.marks.items() if key in self.keys}
 
-    def _judge_node(self, ran: GraphOp) -> Iterator[Finding]:
-        origin = self.pairing.origin(ran)
-        candidates = origin.twins + origin.others
-        allowed = self._allowed(ran, candidates) if origin.twins or self._can_be_followed(ran) else None
-        marks = self._carried(ran)
-        if allowed and marks not in allowed and self._doubts.about_a_node(ran, origin):
-            allowed = None
-        for index in ran.nodes:
-            self.sure[ran.graph, index] = self.sure.get((ran.graph, index), False) or (
-                allowed is not None and origin.is_sure(allowed)
-            )
-        if allowed is None:
+    def _judge_node(self, place: Place) -> Iterator[Finding]:
+        birth, marks = self.origins.births[place], self._carried(place)
+        is_added = (birth.origin and birth.origin.is_added) or self.origins.is_a_sum(place)
+        ops, replayed = self.origins.of(place), self.origins.replayed_by(place)
+        is_a_replay = any(op.on_written_memory for op in replayed) and birth.is_only_a_replay
+        if is_a_replay or (is_added and (replayed or len(place.path) > 1)):
+            ops = []
+        allowed = [each for op in ops + replayed for each in op.allowed]
+        # A returned view of written memory is made again after the program's end, where no mark is in force.
+        if is_added and not ops and not (replayed and all(op.backward for op in replayed)):
+            allowed.append(self._carried(place, slice(-1)))
+        if not allowed:
             return
-        has_none_of_its_own = marks == self._carried(ran, slice(-1))
-        if has_none_of_its_own and not origin.twins and ran.key.name == "add" and any(op.backward for op in candidates):
-            return  # a sum of gradients inside a formula that tracing has put in an op's place
-        if len(ran.nodes) > 1 and (outer := list(self._judge_higher_order_op(ran, candidates))):
+        if birth.origin and birth.origin.is_unlinked:
+            allowed.append(self._carried(place, slice(-1)))
+        for index in place.path:
+            is_sure = all(op.allowed == ops[0].allowed for op in ops)
+            self.sure[place.graph, index] = is_sure or self.sure.get((place.graph, index), False)
+        if len(place.path) > 1 and ops and (outer := list(self._judge_higher_order_op(place, ops))):
             yield from outer
-            return
-        if not marks and self._is_a_replayed_output(ran, origin):
-            return
-        if not marks:
-            self.unlinked += [op for op in origin.twins if op.unlinked and COMPILE_KEY in op.either[-1]]
-        if marks not in allowed:
-            # Of several twins, the one to name is one that no node has the marks of.
-            served = [self._carried(each) for each in self.pairing.traced_twins(ran)]
-            op = next((op for op in origin.twins if op.marks not in served), candidates[0])
-            yield self._finding("wrong", op, ran, marks, rewritten=not origin.twins)
+        elif marks not in allowed:
+            yield self._finding("wrong", place, replayed + ops, allowed[0])
+        elif birth.origin and not marks and any(COMPILE_KEY in each for each in allowed):
+            self.unlinked += [birth.origin.formula] * (birth.origin.is_unlinked or any(op.unlinked for op in ops))
 
-    def _can_be_followed(self, ran: GraphOp) -> bool:
-        """For a loop's backward torch adds ops of its own, to the forward's body too, and visits more than eager."""
-        plainly_forward = self.observed.graphs[ran.graph].role == "forward" and len(ran.nodes) == 1
-        return not self._diverges and (
-            plainly_forward or not self.observed.control_flow & {"while_loop", "scan", "map"}
-        )
-
-    def _is_a_replayed_output(self, ran: GraphOp, origin: Origin) -> bool:
-        """A returned view of written memory is made again after the program's end, where no mark is in force."""
-        is_written = any(op.on_written_memory for op in origin.twins + origin.others)
-        is_backward = any(op.backward for op in origin.twins or origin.others)
-        return is_written and not is_backward and self.pairing.only_reaches_the_output(ran)
-
-    def _allowed(self, ran: GraphOp, candidates: list[EagerOp]) -> list[Marks] | None:
-        """None if anything goes."""
-        allowed: list[Marks] = []
-        for op in candidates:
-            if op.origin == SUM_OF_GRADIENTS and len(ran.nodes) > 1:
-                allowed.append(self._carried(ran, slice(-1)))  # a sum in a higher-order op's backward is part of it
-            if op.marks is None and not op.either:
-                return None
-            allowed += op.either if op.marks is None else [op.marks]
-        return allowed or None
-
-    def _judge_higher_order_op(self, ran: GraphOp, candidates: list[EagerOp]) -> Iterator[Finding]:
+    def _judge_higher_order_op(self, place: Place, ops: list[EagerOp]) -> Iterator[Finding]:
         """Its body's marks do not stand in for its own: without these, the op itself is not compiled."""
-        marks = self._carried(ran, slice(1))
-        if self.observed.graphs[ran.graph].ops[ran.nodes[0]].target == "tag_activation_checkpoint":
+        outermost = Place(place.graph, place.path[:1])
+        marks, target = self._carried(outermost), self.origins.node(outermost).target
+        if target == "tag_activation_checkpoint":
             return  # AOTAutograd puts its body in its place
-        if any(op.outer_marks is None or op.origin == SUM_OF_GRADIENTS for op in candidates):
+        if any(op.outer_marks is None or op.origin == SUM_OF_GRADIENTS for op in ops):
             return
-        allowed = [op.outer_marks or {} for op in candidates]
-        if self.observed.graphs[ran.graph].ops[ran.nodes[0]].target != "invoke_subgraph":
+        allowed = [op.outer_marks or {} for op in ops]
+        if target != "invoke_subgraph":
             # A nested compile region round it may have been inlined, and then the marks in there are its own.
-            allowed += [op.inlined_marks for op in candidates if op.inlined_marks]
+            allowed += [op.inlined_marks for op in ops if op.inlined_marks]
         if not any(marks.items() >= each.items() for each in allowed):
-            yield self._finding("wrong", candidates[0], ran, marks, rewritten=True, of_the_outermost=True)
+            yield self._finding("wrong", outermost, ops, allowed[0])
 
-    def _judge_twins(self, twins: Twins) -> Iterator[Finding]:
-        """Each node has the marks of some twin. But is there a node for each twin that matters?"""
-        carried = [self._carried(ran) for ran in twins.traced]
-        in_a_body = any(len(ran.nodes) > 1 for ran in twins.traced)
-        if in_a_body and any(op.origin == SUM_OF_GRADIENTS for op in twins.eager):
-            return
-        for op in twins.eager:
-            if self._needs_a_node(op) and op.marks not in carried and not self.pairing.may_be_rewritten(op, twins):
-                if len(twins.traced) < len(twins.eager) and self._doubts.may_have_other_nodes(op):
-                    self.sure.update({(ran.graph, ran.nodes[-1]): False for ran in twins.traced})
+    def _merged(self, wrong: set[Birth]) -> Iterator[Finding]:
+        """Of nodes that were born twins, one may be gone only if another has its marks."""
+        births, graphs = self.origins.births, self.observed.graphs
+        left: dict[Birth, list[Place]] = {}
+        for place, birth in births.items():
+            left.setdefault(birth, []).append(place)
+        with_a_backward = {birth.trace for place, birth in births.items() if graphs[place.graph].role != "forward"}
+        for birth, (place, *_) in left.items():
+            if not wrong.isdisjoint(birth.twins):
+                continue
+            for gone in (each for each in birth.twins if each not in left and each.origin):
+                if gone.origin and gone.origin.formula and gone.trace not in with_a_backward:
                     continue
-                # Of several nodes with these bits, one in a body is the likeliest to have lost its marks.
-                ran, marks = max(zip(twins.traced, carried), key=lambda each: len(each[0].nodes))
-                kind = "merged" if any(each.marks == marks for each in twins.eager) else "wrong"
-                yield self._finding(kind, op, ran, marks)
-                return
+                carried = [self._carried(each) for twin in birth.twins for each in left.get(twin, ())]
+                ops = self.origins.of(place, gone)
+                allowed = [each for op in ops for each in op.allowed]
+                if self._must_keep_its_marks(place) and allowed and not any(each in allowed for each in carried):
+                    yield self._finding("merged", place, ops, allowed[0])
 
-    def _needs_a_node(self, op: EagerOp) -> bool:
-        observed = self.observed
-        if op.backward and observed.settings.depth == Depth.TRACER:
-            return False
-        if op.reads_no_values or leaves_values_unset(op.key.name):
-            return False  # with no bits going in or coming out, unrelated ops pass for twins
-        if observed.graph_breaks and not any(op.line in graph.lines for graph in observed.graphs):
-            return False  # it ran in eager, which `_outside_graphs` judges
-        if op.owner and not self._keeps_its_backward(op.owner):
-            return False
-        # Tracing may drop a copy altogether, and then another copy of the same bits is no twin of it.
-        return op.live and op.marks is not None and op.key.name not in ("clone", *BOOKKEEPING)
+    def _must_keep_its_marks(self, place: Place) -> bool:
+        """No kernel hangs on a view or a copy, and a draw that is gone has been replaced."""
+        node = self.origins.node(place)
+        is_a_copy = node.target in ("clone", "lift_fresh_copy") or any(ran.view for ran in self.origins.runs[place])
+        return node.kind == "tensor" and node.gives_a_tensor and not (is_a_copy or node.effect)
 
-    def _keeps_its_backward(self, forward: EagerOp) -> bool:
-        """What tracing puts in an op's place has formulas of its own, and a returned view's backward runs in eager."""
-        return self.pairing.has_a_twin(forward) and not (forward.view and self._doubts.returns_a_view_of_an_input())
-
-    def _finding(
-        self,
-        kind: str,
-        op: EagerOp,
-        ran: GraphOp,
-        marks: Marks,
-        rewritten: bool = False,
-        of_the_outermost: bool = False,
-    ) -> Finding:
-        graph = self.observed.graphs[ran.graph]
-        nodes = ran.nodes[:1] if of_the_outermost else ran.nodes
-        node = graph.ops[nodes[-1]]
-        wanted = op.either[0] if op.marks is None else op.marks
-        if of_the_outermost:
-            wanted = op.outer_marks or {}
-        what = f"`{op.key.name}` ({op.origin})" if op.origin else f"`{op.key.name}`"
-        if op.line:
-            what += f" from {op.line}"
-        if rewritten and ran.random:
-            what = f"The draw `{node.target}` from {op.line}"
-        elif rewritten:
-            what = f"`{node.target}`, which tracing made of {what},"
+    def _finding(self, kind: str, place: Place, ops: list[EagerOp], wanted: Marks) -> Finding:
+        node, marks = self.origins.node(place), self._carried(place)
+        op = next((op for op in ops if op.key.name == node.target.rstrip("_")), ops[-1] if ops else None)
         problem = "carries other marks" if kind == "wrong" else "was merged into a twin with other marks"
-        finding = Finding("marks", kind, Depth.TRACE, f"{what} {problem}.", show(wanted), show(marks), line=op.line)
-        finding.ops = [(ran.graph, node.index)]
-        finding.traits = [Trait.INSIDE.of(graph.ops[index].target) for index in nodes[:-1]]
-        finding.traits += self._traits(op, node, ran, marks, wanted)
+        finding = Finding("marks", kind, Depth.TRACE, f"{_named(node, op)} {problem}.", show(wanted), show(marks))
+        finding.line, finding.ops = op.line if op else "", [(place.graph, node.index)]
+        callers = [self.observed.graphs[place.graph].ops[index] for index in place.path[:-1]]
+        finding.traits = [Trait.INSIDE.of(caller.target) for caller in callers] + self._traits(place, op, wanted)
         finding.probe = probe_for_marks(self.observed, node.target, wanted, marks.keys())
         return finding
 
-    def _traits(self, op: EagerOp, node: Op, ran: GraphOp, marks: Marks, wanted: Marks) -> list[str]:
-        log = self.logged.eager
-        at_its_line = {str(each.marks) for each in log.ops if each.line == op.line and not each.backward}
-        origins = [op, *self.pairing.origin(ran).others]
+    def _traits(self, place: Place, op: EagerOp | None, wanted: Marks) -> list[str]:
+        log, marks, origin = self.logged.eager, self._carried(place), self.origins.births[place].origin
+        formula = origin.formula if origin else ""
+        at_its_line = [each for each in log.ops if op and each.line == op.line]
+        is_a_view = any(ran.view for ran in self.origins.runs[place])
+        is_of_written_memory = self.origins.replayed_by(place) or (op and op.on_written_memory)
         return those_that_hold(
             {
-                Trait.LINE_UNDER_SEVERAL_MARKS: len(ran.nodes) > 1 and len(at_its_line) > 1,
-                Trait.BACKWARD: op.backward,
-                Trait.VIEW: ran.view,
-                Trait.OF_WRITTEN_MEMORY: ran.view and op.on_written_memory,
-                Trait.CHECKPOINTED: op.checkpointed,
-                Trait.RECOMPUTED: any(each.key in self._doubts.recomputed for each in origins),
+                Trait.LINE_UNDER_SEVERAL_MARKS: len(place.path) > 1
+                and len({str(each.marks) for each in at_its_line if not each.backward}) > 1,
+                Trait.BACKWARD: formula or (op and op.backward),
+                Trait.VIEW: is_a_view,
+                Trait.OF_WRITTEN_MEMORY: is_a_view and is_of_written_memory,
+                Trait.CHECKPOINTED: op and op.checkpointed,
+                Trait.RECOMPUTED: any(each.recomputed for each in at_its_line),
                 Trait.UNMARKED: not marks,
-                Trait.NO_SEQ_NR: not node.numbered,
-                Trait.SUM_OF_GRADIENTS: op.origin == SUM_OF_GRADIENTS,
+                Trait.NO_SEQ_NR: not self.origins.node(place).numbered,
+                Trait.SUM_OF_GRADIENTS: formula == SUM_OF_GRADIENTS,
                 Trait.MARKS_MISSING: marks.items() < wanted.items(),
                 Trait.BUDGET_LOST: BUDGET_KEY in wanted.keys() - marks.keys(),
                 Trait.OF_ANOTHER_THREAD: log.places.foreign_keys.intersection(marks),
@@ -241,30 +183,26 @@ class _Judge:
         )
 
 
-def _computes_something_else(observed: Observation) -> bool:
-    """If tracing has changed the results by far more than rounding, they no longer lead to a rewritten op's origin."""
-    traced = observed.traced.results[0].values()
-    return any(_far_apart(expected, traced.get(name)) for name, expected in observed.eager[0].result.values().items())
+def _named(node: Op, op: EagerOp | None) -> str:
+    if op is None:
+        return f"`{node.target}`, which torch adds to the program,"
+    what = f"`{op.key.name}` ({op.origin})" if op.origin else f"`{op.key.name}`"
+    if op.line:
+        what += f" from {op.line}"
+    return what if op.key.name == node.target.rstrip("_") else f"`{node.target}`, which tracing made of {what},"
 
 
-def _far_apart(expected: Any, got: Any) -> bool:
-    if not (can_have_a_gradient(expected) and torch.is_tensor(got)) or got.shape != expected.shape or got.is_meta:
-        return False
-    if identical(got, expected):
-        return False
-    expected, got = as_float64(expected).nan_to_num(0, 0, 0), as_float64(got).nan_to_num(0, 0, 0)
-    return bool((got - expected).norm() > 0.2 * expected.norm() + 1e-3)
-
-
-def _coverage(observed: Observation, sure: dict[Place, bool]) -> Iterator[Outcome]:
-    left: dict[str, Counter[str]] = {_NOT_RUN: Counter(), _UNSURE: Counter()}
+def _coverage(observed: Observation, sure: dict[tuple[int, int], bool]) -> Iterator[Outcome]:
+    stale = observed.births_are_stale and f"the harness cannot follow this torch's Dynamo: {observed.births_are_stale}"
+    no_op = "the trace failed" if observed.traced.failure else stale or _NO_OP
+    left: dict[str, Counter[str]] = {no_op: Counter(), _UNSURE: Counter()}
     total = 0
     for number, graph in enumerate(observed.graphs):
         for op in graph.ops:
             if op.kind == "tensor" and op.gives_a_tensor:
                 total += 1
                 if not sure.get((number, op.index)):
-                    left[_UNSURE if (number, op.index) in sure else _NOT_RUN][op.target] += 1
+                    left[_UNSURE if (number, op.index) in sure else no_op][op.target] += 1
     for reason, ops in left.items():
         if ops:
             names = ", ".join(name for name, _ in ops.most_common(6))

@@ -1,7 +1,7 @@
 """Nothing is saved that a checkpoint or a budget of zero says to recompute, nor recomputed that must be saved."""
 
 import itertools
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,7 +12,7 @@ from harness.core.findings import Finding, Skipped
 from harness.core.names import Depth, Part
 from harness.core.recipe import Probe
 from harness.core.text import op_at, plural
-from harness.oracle.pairing import pairing_of
+from harness.oracle.origins import Origins, origins_of
 from harness.repro.regions import calls_in
 from harness.repro.running import CompiledWith, Run
 from harness.repro.trees import tensors_in
@@ -39,17 +39,25 @@ def _recomputed_in_excess(observed: Observation) -> Iterator[Finding]:
     logged = observed.logged[0]
     if not any(op.must_be_saved for op in logged.eager.ops):
         return
-    pairing = pairing_of(logged)
+    origins = origins_of(observed, logged)
     in_eager = Counter(op.key for op in logged.eager.ops)  # more than once if an outer checkpoint recomputes it
-    for twins in pairing.twins:
-        op = twins.eager[0]
-        if op.view or not all(each.must_be_saved for each in twins.eager):
+    may_be_recomputed = {op.key for op in logged.eager.ops if not (op.must_be_saved or op.recomputed)}
+    # The backward of a higher-order op runs its body again by design.
+    runs = [(place, ran) for place in origins.computing if len(place.path) == 1 for ran in origins.runs[place]]
+    counts = Counter(ran.key for _, ran in runs)
+    for place, ran in runs:
+        bits = ran.key.results[0]
+        if ran.view or not origins.near.is_telling(bits):
             continue
-        # The backward of a higher-order op runs its body again by design.
-        runs = Counter(ran.key for ran in twins.traced if len(ran.nodes) == 1)
-        for key, count in runs.items():
-            if count > in_eager[op.key] and pairing.near.is_telling(key.results[0]):
-                yield _recomputed(observed, op, expected=in_eager[op.key], count=count)
+        for op in origins.of(place):
+            must_be_saved = op.must_be_saved and op.key not in may_be_recomputed
+            is_its_op = op.key.name == ran.key.name and _gives(op, bits, origins)
+            if must_be_saved and is_its_op and counts[ran.key] > in_eager[op.key]:
+                yield _recomputed(observed, op, expected=in_eager[op.key], count=counts[ran.key])
+
+
+def _gives(op: EagerOp, bits: int, origins: Origins) -> bool:
+    return not set(op.key.results).isdisjoint(origins.near.eager_values(bits))
 
 
 def _recomputed(observed: Observation, op: EagerOp, expected: int, count: int) -> Finding:
@@ -65,12 +73,19 @@ def _saved_in_excess(observed: Observation) -> Iterator[Outcome]:
     logged, saved = observed.logged[0], observed.traced.log.saved
     if not saved:
         return
-    pairing, log = pairing_of(logged), logged.eager
+    origins, log = origins_of(observed, logged), logged.eager
     inside = _inside_checkpoints(log)
     excess: dict[str, list[tuple[EagerOp, int]]] = {"checkpoint": [], "budget": []}
-    drawn = {bits for ran in pairing.ops if ran.random for bits in ran.key.results}  # a mask may equal another op's
+    places = defaultdict(list)
+    for place in origins.computing:
+        for ran in origins.runs[place]:
+            for bits in () if ran.view or ran.in_a_backward else ran.key.results:
+                places[bits].append((place, ran))
     for bits, size in saved:
-        makers = [op for op in pairing.makers_of(bits) if not op.view and bits not in drawn]
+        if any(ran.random for _, ran in places[bits]):
+            continue
+        ops = (op for place, _ in places[bits] for op in origins.of(place))
+        makers = [op for op in ops if not op.view and _gives(op, bits, origins)]
         if size and makers and inside.issuperset(makers):
             excess["checkpoint"].append((makers[0], size))
         elif size and makers and all(_has_no_budget(observed, op) for op in makers):
@@ -90,6 +105,9 @@ def _inside_checkpoints(log: EagerLog) -> set[EagerOp]:
     inside = {op for op in forward if op.block is not None and not (op.kept or op.random)}
     for op in forward:
         inside.difference_update(source for source in op.sources if source.block != op.block or op.random)
+    for op in log.ops:  # min-cut may move a part of their backward into the forward, and save its result
+        if op.backward and any(source.recomputed or (source.backward and source in inside) for source in op.sources):
+            inside.add(op)
     return inside
 
 

@@ -7,7 +7,7 @@ import torch
 
 from harness.run.tracer import Sample
 
-# Relative to the value's length. Other values that happen to be this near only make the pairing less sure.
+# Relative to the value's length. Other values that happen to be this near only leave more ops to choose from.
 _TOLERANCE = {torch.float64: 1e-6, torch.float32: 2e-4, torch.float16: 6e-3, torch.bfloat16: 4e-2}
 
 
@@ -49,12 +49,6 @@ class Nearness:
         return (
             bits in self._traced and not self._traced[bits].dtype.is_complex and not _numbers(self._traced[bits]).any()
         )
-
-    def is_zero_or_nan(self, bits: int) -> bool:
-        sample = self._traced.get(bits)
-        if sample is None or sample.dtype.is_complex:
-            return False
-        return not _elements(sample).double().nan_to_num(0).any()
 
     def _search(self, sample: Sample) -> list[int]:
         form = sample.shape, sample.dtype

@@ -1,27 +1,19 @@
 """Where in the user's code each node came from."""
 
-from collections.abc import Sequence
-
-from harness.core.graphs import Graph
-from harness.oracle.pairing import Pairing
-from harness.run.eager.op import SUM_OF_GRADIENTS, EagerOp
+from harness.oracle.origins import origins_of
+from harness.run.eager.op import EagerOp
 from harness.run.observation import Observation
 
 
-def name_sources(pairing: Pairing, graphs: Sequence[Graph]) -> None:
+def name_sources(observed: Observation) -> None:
     """Give each node the source line and module of the eager op that it stands for."""
-    sources = {}
-    for twins in pairing.twins:
-        for at, ran in enumerate(twins.traced):  # equal ops pair up in order
-            sources[ran] = twins.eager[min(at, len(twins.eager) - 1)]
-    for ran in pairing.ops:
-        source = sources.get(ran)
-        if source is None and (others := pairing.origin(ran).others):
-            source = others[-1]
-        if source:
-            op = graphs[ran.graph].ops[ran.nodes[-1]]
-            op.line, op.module = source.line, source.module
-            op.sums_gradients = source.origin == SUM_OF_GRADIENTS
+    for logged in reversed(observed.logged):
+        origins = origins_of(observed, logged)
+        for place in origins.computing:
+            node = origins.node(place)
+            node.sums_gradients = origins.is_a_sum(place)
+            for op in (origins.replayed_by(place) or origins.of(place))[:1]:
+                node.line, node.module = op.line, op.module
 
 
 def untraced_ops(observed: Observation) -> list[EagerOp]:

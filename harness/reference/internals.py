@@ -121,11 +121,12 @@ def compile_with_inductor(region: GraphModule, example_inputs: list[Any], config
         if not hasattr(torch._inductor.config, name):
             raise ValueError(f"Invalid inductor config key {name!r}: it is not in torch._inductor.config")
     context = TracingContext.try_get() or TracingContext(detect_fake_mode(example_inputs))
+    compiler_config: Any = torch.compiler.config
     with (
         tracing(context),
         unset_fake_temporarily(),  # Inductor copies the region, real constants and all
         torch._inductor.config.patch(dict(configs)),
-        torch.compiler.config.patch(cache_key_tag=torch.compiler.config.cache_key_tag + _ranges_of(example_inputs)),
+        compiler_config.patch(cache_key_tag=compiler_config.cache_key_tag + _ranges_of(example_inputs)),
         # Recomputation was settled for the whole graph, and must not be planned again for a part.
         torch._functorch.config.patch(remat_using_tags_for_fwd_loss_bwd_graph=False),
         torch.fx.traceback.preserve_node_meta(False),

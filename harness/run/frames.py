@@ -5,9 +5,12 @@ import os
 import re
 import sysconfig
 import traceback
+from collections.abc import Iterator
+from types import FrameType
 
 import torch
 
+Site = tuple[tuple[str, int], ...]  # the user's files and lines that are on a stack, from the outermost
 _NOT_THE_USERS = (
     os.path.dirname(torch.__file__) + os.sep,
     os.path.dirname(os.path.dirname(__file__)) + os.sep,
@@ -25,6 +28,13 @@ def is_users(filename: str) -> bool:
 
 def is_installed(filename: str) -> bool:
     return "-packages" in filename
+
+
+def stack(frame: FrameType | None) -> Iterator[FrameType]:
+    """Outwards from this frame."""
+    while frame:
+        yield frame
+        frame = frame.f_back
 
 
 def user_line(error: BaseException) -> str:

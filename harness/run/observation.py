@@ -9,6 +9,7 @@ from harness.core.graphs import Graph, Marks
 from harness.core.names import Depth, Part
 from harness.core.settings import Settings
 from harness.run.calls import Leaves, Result, Watcher
+from harness.run.compiled.births import Birth, Path
 from harness.run.compiled.graph_log import RunLog
 from harness.run.eager.log import EagerLog
 from harness.run.eager.op import EagerOp
@@ -42,6 +43,7 @@ class LoggedCall:
     names: tuple[str, ...]  # of its results
     makers: Mapping[str, EagerOp]  # the op that last wrote each of them
     traced: RunLog = field(default_factory=RunLog)
+    call: int = 0
 
 
 @dataclass
@@ -89,6 +91,8 @@ class Observation:
     graph_breaks: tuple[str, ...]  # Dynamo's reasons
     breaking_lines: frozenset[str]  # of the user's code, at which it broke graphs
     graphs: tuple[Graph, ...]
+    births: tuple[Mapping[Path, Birth], ...]  # of each graph as it was traced
+    births_are_stale: str  # what this torch lacks to tell them
     runs: Mapping[Depth, Run]
     has_state: bool
     own_backward: bool

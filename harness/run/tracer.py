@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
+from torch.utils._pytree import tree_map_only
 
 from harness.repro.trees import flat_tensors
 from harness.run.compat.collectives import finished
@@ -52,6 +53,7 @@ class BodyWatchingMode(TorchDispatchMode):
 
     supports_higher_order_operators = True
     other_branches = False  # each `cond` takes the branch that its predicate does not ask for
+    inside_flex: "BodyWatchingMode | None" = None  # watches `score_mod` and `mask_mod`
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
@@ -63,6 +65,8 @@ class BodyWatchingMode(TorchDispatchMode):
             if self.other_branches and op_name(op) == "cond":
                 args = (not args[0], *args[1:])
             return op(*(self._watched(each) if callable(each) else each for each in args), **kwargs)
+        if self.inside_flex and op_name(op) == "flex_attention":
+            args = tree_map_only(callable, self.inside_flex._watched, args)
         return self.run(op, args, kwargs)
 
     def run(self, op: Any, args: Any, kwargs: Any) -> Any:

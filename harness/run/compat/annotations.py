@@ -15,7 +15,7 @@ import torch.fx.traceback
 
 from harness.core.versions import release
 from harness.run.compat.autograd import is_in_a_backward
-from harness.run.frames import is_installed, is_users
+from harness.run.frames import is_installed, is_users, stack
 
 BUDGET_KEY = "_region_activation_memory_budget"
 _TRUE_UNDER_DYNAMO = ["is_compiling", "is_dynamo_compiling"]
@@ -103,14 +103,8 @@ class OpenMarks:
             cell.cell_contents = theirs
 
 
-def _stack(frame: FrameType | None) -> Iterator[FrameType]:
-    while frame:
-        yield frame
-        frame = frame.f_back
-
-
 def _bodies_round(frame: FrameType) -> frozenset[str]:
-    files = (each.f_code.co_filename for each in _stack(frame))
+    files = (each.f_code.co_filename for each in stack(frame))
     return frozenset(Path(name).stem for name in files if "_higher_order_ops" in name)
 
 
@@ -120,7 +114,7 @@ def _merged(marks: Iterable[_Open]) -> dict[str, Any]:
 
 def other_threads_run_users_code() -> bool:
     others = [frame for thread, frame in sys._current_frames().items() if thread != threading.get_ident()]
-    files = {each.f_code.co_filename for frame in others for each in _stack(frame)}
+    files = {each.f_code.co_filename for frame in others for each in stack(frame)}
     return any(is_users(name) and not is_installed(name) for name in files)
 
 

@@ -3,11 +3,49 @@
 import contextlib
 from collections.abc import Callable, Iterator
 from types import FrameType
-from typing import Any
+from typing import Any, Generic, TypeVar
 from unittest import mock
 
 import torch
 import torch.utils.checkpoint
+
+SUM_OF_GRADIENTS = "sum of gradients"
+# Autograd makes these formulas for writes through views. No one op owns them.
+OF_A_WRITTEN_VIEW = ("CopySlices", "AsStridedBackward0")
+Owner = TypeVar("Owner")
+
+
+class Engine(Generic[Owner]):
+    """Which of autograd's nodes is running."""
+
+    def __init__(self) -> None:
+        self.is_running = False
+        self.node: Any = None  # None between two nodes
+        self.owners: dict[int, Owner] = {}  # what made each node, by its number
+
+    @property
+    def formula(self) -> str:
+        return self.node.name().rpartition("::")[2] if self.node else SUM_OF_GRADIENTS
+
+    @property
+    def owner(self) -> Owner | None:
+        return self.owners.get(autograd_number(self.node))
+
+    @contextlib.contextmanager
+    def following(self, outputs: list[torch.Tensor]) -> Iterator[None]:
+        before = self.is_running, self.node
+        self.is_running, self.node = True, None
+        with contextlib.ExitStack() as stack:
+            for node in nodes_behind(outputs):
+                stack.enter_context(node.register_prehook(lambda _, node=node: setattr(self, "node", node)))
+                stack.enter_context(node.register_hook(lambda *_: setattr(self, "node", None)))
+            yield
+        self.is_running, self.node = before
+
+    @staticmethod
+    def starts_at(frame: FrameType) -> bool:
+        """Whether the frame is that of `around_each_backward`."""
+        return frame.f_code.co_name == "run_within" and frame.f_code.co_filename == __file__
 
 
 def last_autograd_number() -> int:
@@ -37,6 +75,17 @@ def around_each_backward(context: Callable[[list[torch.Tensor], bool], Any]) -> 
             return run(outputs, tangents, retain_graph, *args, **kwargs)
 
     return mock.patch.object(torch.autograd, "_engine_run_backward", run_within)
+
+
+def around_each_custom_function(context: Callable[[], Any]) -> Any:
+    """`context` is entered before the function's autograd node is made."""
+    theirs = vars(torch.autograd.Function)["apply"]
+
+    def apply(function: type, *args: Any, **kwargs: Any) -> Any:
+        with context():
+            return theirs.__get__(None, function)(*args, **kwargs)
+
+    return mock.patch.object(torch.autograd.Function, "apply", classmethod(apply))
 
 
 def saves_tensors(node: Any) -> bool:

@@ -9,7 +9,7 @@ from unittest import mock
 import torch
 from torch._higher_order_ops.effects import has_effects
 from torch._ops import HigherOrderOperator, OpOverload
-from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
 from harness.repro.draws import SAMPLERS
 from harness.run.compat.collectives import is_collective
@@ -89,14 +89,15 @@ def runs_its_bodies(op: Any) -> bool:
     return op_name(op).startswith(("cond", "while_loop", "scan", "invoke_subgraph", "map_impl", "tag_activ"))
 
 
-def noting_idle_dropouts(note: Callable[[], None]) -> contextlib.AbstractContextManager[Any]:
+def noting_idle_dropouts(note: Callable[[torch.Tensor], None]) -> contextlib.AbstractContextManager[Any]:
     """With nothing to drop, eager returns its operand and runs no op, where tracing makes a `clone`."""
 
     def watched(name: str) -> Callable[..., torch.Tensor]:
         def dropout(operand: torch.Tensor, *args: Any, **kwargs: Any) -> torch.Tensor:
             result = getattr(torch, name)(operand, *args, **kwargs)
             if result is operand:
-                note()
+                with _disable_current_modes():
+                    note(operand)
             return result
 
         return dropout

@@ -26,4 +26,3 @@ class RunLog:
     samples: dict[int, Sample] = field(default_factory=dict)
     saved: list[tuple[int, int]] = field(default_factory=list)  # bits and bytes of what forwards made for backwards
     peak_bytes: int = 0
-    is_one_step: bool = False  # no partitioner has moved ops of the backward into a forward

@@ -134,6 +134,8 @@ class Observer:
             graph_breaks=self._graph_breaks,
             breaking_lines=self._breaking_lines,
             graphs=tuple(self.recorder.graphs),
+            births=tuple(self.recorder.born),
+            births_are_stale=self.recorder.births.stale,
             runs=MappingProxyType(self.runs),
             has_state=bool(self.case.state.tensors()),
             own_backward=self.case.state.own_backward,
@@ -164,7 +166,8 @@ class Observer:
 
     def _call(self, trial: Trial, is_the_first: bool = False) -> Result:
         self.recorder.drawn = []
-        with contextlib.nullcontext() if is_the_first else dynamo.allowing_more_recompiles():
+        recompiles = contextlib.nullcontext() if is_the_first else dynamo.allowing_more_recompiles()
+        with recompiles, self.recorder.births.following():
             return calls.call(self.case, self.step, trial)
 
     def _call_again(self, depth: Depth | None, trial: Trial) -> Result:
@@ -191,15 +194,16 @@ class Observer:
             for other_branches in (False, True) if "cond" in self.eager.control_flow else (False,):
                 if call or other_branches:
                     with contextlib.suppress(Exception):  # a branch may fail on values that do not lead to it
-                        self._log_call(self.eager.calls[call].trial, other_branches)
+                        self._log_call(call, other_branches)
 
-    def _log_call(self, trial: Trial, other_branches: bool) -> None:
+    def _log_call(self, call: int, other_branches: bool) -> None:
+        trial = self.eager.calls[call].trial
         logged, _ = self.eager.log_eagerly(trial, other_branches)
         beat("tracing", patience=10)
         with self.recorder.logging(other_branches) as traced:
             self._call(trial)
         self.recorder.boundary.clear()
-        self._logged.append(replace(logged, traced=traced))
+        self._logged.append(replace(logged, traced=traced, call=call))
 
     def _run(self, depth: Depth, passes: int = 0) -> Run:
         run = Run()

@@ -17,6 +17,7 @@ from harness.core.findings import Skipped
 from harness.core.graphs import Graph, Region
 from harness.core.names import Depth
 from harness.repro.trees import flat_tensors
+from harness.run import ready_graph
 from harness.run.calls import Watcher
 from harness.run.case import Case
 from harness.run.compat import HAS_REGION_IDS
@@ -25,6 +26,7 @@ from harness.run.compat.fx import boxed, call_compiled
 from harness.run.compat.inductor import run_and_see_if_interpreted
 from harness.run.compat.ops import is_random, is_view
 from harness.run.compiled import graphs
+from harness.run.compiled.births import Birth, Births, Path
 from harness.run.compiled.graph_log import GraphOp, RunLog
 from harness.run.compiled.pass_run import PassFailed, PassRun
 from harness.run.compiled.rewriting import Version, rewrite
@@ -49,6 +51,8 @@ class Recorder:
         self.passes = 0  # of a pipeline, after which the graphs run at depth `trace`
         self.graphs: list[Graph] = []  # as the compiler gets them
         self.versions: list[list[Version]] = []  # of each graph
+        self.births = Births(traces_users_code=case.entry.whole_step)
+        self.born: list[dict[Path, Birth]] = []  # of each graph
         self.notes: list[Skipped] = []
         self.boundary: list[weakref.ref[Any]] = []  # storages that went into or out of a graph or region
         self.constants: list[torch.Tensor] = []
@@ -68,7 +72,7 @@ class Recorder:
 
     @contextlib.contextmanager
     def logging(self, other_branches: bool = False) -> Iterator[RunLog]:
-        log = RunLog(is_one_step=self.case.entry.whole_step)
+        log = RunLog()
 
         def add(executed: Executed) -> None:
             region = self._regions[0] if self._regions else None
@@ -110,11 +114,15 @@ class Recorder:
             versions = [self._take_down(gm, role)]
             self.graphs.append(versions[0].graph)
             self.versions.append(versions)
+            if self.case.entry is ready_graph.ENTRY:
+                self.births.take_as_the_program(gm)
+            self.born.append(self.births.in_graph(gm))
             try:
                 if self.case.settings.depth >= Depth.PARTITION:
-                    self._compiled[number] = self._compile(gm, example_inputs)
+                    with self.births.paused():
+                        self._compiled[number] = self._compile(gm, example_inputs)
             except Exception:  # Dynamo starts the trace again
-                del self.graphs[number:], self.versions[number:]
+                del self.graphs[number:], self.versions[number:], self.born[number:]
                 raise
             return boxed(lambda arguments: self._run_graph(number, arguments))
 

@@ -5,15 +5,16 @@ import linecache
 import os
 import sys
 from collections.abc import Iterator
+from itertools import takewhile
 from types import FrameType
 from typing import Any
 
 import torch
 
 from harness.run.compat.annotations import OpenMarks, current_annotations
-from harness.run.compat.autograd import checkpoint_role
+from harness.run.compat.autograd import Engine, checkpoint_role
 from harness.run.eager.op import EagerOp
-from harness.run.frames import is_users
+from harness.run.frames import is_users, stack
 from harness.run.marks import marks_of, request_of
 from harness.run.tracer import Key
 
@@ -60,10 +61,12 @@ class Places:
         return op
 
     def _read_the_stack(self, op: EagerOp) -> None:
-        frame: FrameType | None = sys._getframe()
-        while frame and frame.f_code.co_name != "call_eagerly":
+        is_in_the_engine = False
+        for frame in takewhile(lambda frame: frame.f_code.co_name != "call_eagerly", stack(sys._getframe())):
             filename = frame.f_code.co_filename
             if is_users(filename):
+                if not is_in_the_engine:
+                    op.site = ((filename, frame.f_lineno), *op.site)
                 if not op.line:
                     op.line = f"{os.path.basename(filename)}:{frame.f_lineno}"
                     self.source_lines[op.line] = linecache.getline(filename, frame.f_lineno).strip()
@@ -71,7 +74,8 @@ class Places:
                 self._uses.add("annotate_fn")
             elif role := checkpoint_role(frame):
                 self._in_checkpoint(op, role, frame)
-            frame = frame.f_back
+            elif Engine.starts_at(frame):
+                is_in_the_engine = True
 
     def _in_checkpoint(self, op: EagerOp, role: str, frame: FrameType) -> None:
         op.checkpointed = True

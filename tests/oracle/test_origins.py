@@ -1,18 +1,21 @@
 """Which eager ops a node stands for, and how much of a case is judged."""
 
-from dataclasses import replace
+import contextlib
+from unittest import mock
 
 import pytest
 import torch
 import torch.nn.functional as F
+from torch._functorch import partitioners
 from torch.fx.experimental.proxy_tensor import PythonKeyTracer
 from torch.fx.traceback import annotate
-from torch.utils.checkpoint import checkpoint
+from torch.nn.attention.flex_attention import flex_attention
+from torch.utils.checkpoint import CheckpointPolicy, checkpoint
 
 import harness
-from harness.core.settings import Flags, Job, resolve
-from harness.examine import examine
-from harness.oracle.pairing import Pairing, pairing_of
+from harness.core.settings import Flags, resolve
+from harness.oracle.origins import origins_of
+from harness.run.compat import tracing
 from harness.run.compat.dynamo import reset_compiler
 from harness.run.compiled.observe import Observer
 from harness.run.given import case_of
@@ -22,16 +25,13 @@ MARK = {"compile_with_inductor": 0}
 
 
 def origins(fn, x):
-    """For each op that the graphs ran: its name, its twins' names, and those of the other ops it may be part of."""
+    """For each node that computes: its op's name, and those of the eager ops that it may stand for."""
     reset_compiler()
     observer = Observer(case_of(fn, ((x,), {}), resolve({}, Flags(depth="trace")), None))
     observer.prepare()
-    pairing = pairing_of(observer.finish().logged[0])
-    found = []
-    for ran in pairing.ops:
-        origin = pairing.origin(ran)
-        found.append((ran.key.name, [op.key.name for op in origin.twins], [op.key.name for op in origin.others]))
-    return found
+    observed = observer.finish()
+    found = origins_of(observed, observed.logged[0])
+    return [(found.node(place).target, [op.key.name for op in found.of(place)]) for place in found.computing]
 
 
 @pytest.fixture
@@ -39,28 +39,89 @@ def x():
     return torch.randn(1, 2, 4, 4, generator=torch.Generator().manual_seed(0))
 
 
-def test_an_op_is_paired_with_its_twin(x):
-    assert origins(lambda x: x.sin().cos(), x) == [("sin", ["sin"], []), ("cos", ["cos"], [])]
-
-
-def test_a_decomposed_op_stands_for_its_original_and_pairing_recovers_after_it(x):
+def test_a_decomposed_op_stands_for_its_original(x):
     first, *decomposed, last = origins(lambda x: F.interpolate(x.sin(), scale_factor=1.7, mode="bicubic").cos(), x)
-    assert (first, last) == (("sin", ["sin"], []), ("cos", ["cos"], []))
-    assert len(decomposed) > 50 and all(others == ["upsample_bicubic2d"] for _, _, others in decomposed)
+    assert (first, last) == (("sin", ["sin"]), ("cos", ["cos"]))
+    assert len(decomposed) > 50 and all(ops == ["upsample_bicubic2d"] for _, ops in decomposed)
 
 
 def test_a_scatter_stands_for_the_write_that_it_was_made_of(x):
     def fn(x):
         y = x.sin()
-        y[:, 1:].mul_(2)
+        part = y[:, 1:]
+        part.mul_(2)
         return y.cos()
 
-    assert [others for name, _, others in origins(fn, x) if name == "slice_scatter"] == [["mul"]]
+    assert [ops for name, ops in origins(fn, x) if name == "slice_scatter"] == [["mul"]]
 
 
-def test_a_recomputed_op_is_paired_with_its_first_run(x):
+def test_a_recomputed_op_stands_for_its_first_run(x):
     found = origins(lambda x: checkpoint(lambda t: t.exp().sin(), x, use_reentrant=False), x.requires_grad_())
-    assert [each for each in found if each[0] == "exp"] == [("exp", ["exp"], [])] * 2
+    assert [ops[0] for name, ops in found if name == "exp"] == ["exp"] * 2
+
+
+@contextlib.contextmanager
+def unmarking(target, nth):
+    """Torch loses the marks of one node."""
+    create_node, seen = PythonKeyTracer.create_node, []
+
+    def faulty(self, *args, **kwargs):
+        node = create_node(self, *args, **kwargs)
+        if node.target is target:
+            seen.append(node)
+            if len(seen) == nth:
+                node.meta["custom"] = {}
+        return node
+
+    with mock.patch.object(PythonKeyTracer, "create_node", faulty):
+        yield
+
+
+@pytest.mark.parametrize("entry", ["compile", "make_fx"])
+@pytest.mark.parametrize("equal_values", [False, True])
+def test_each_run_of_a_line_is_judged_by_its_own_marks(x, entry, equal_values):
+    def fn(x):
+        results = [x]
+        for marks in (MARK, {}, MARK):
+            with annotate(marks):
+                results.append(results[0 if equal_values else -1].sin())
+        return results[1:]
+
+    report = harness.check(fn, x, entry=entry, depth="trace")
+    assert report.ok and report.coverage["marks"] == {"judged": 3, "total": 3}
+    with unmarking(torch.ops.aten.sin.default, nth=3):
+        (finding,) = harness.check(fn, x, entry=entry, depth="trace").findings
+    assert (finding.check, finding.kind, finding.seen) == ("marks", "wrong", "no marks")
+
+
+def test_the_ops_of_a_score_mod_are_judged():
+    def fn(x):
+        with annotate(MARK):
+            return flex_attention(x, x, x, score_mod=lambda score, *_: score.tanh())
+
+    report = harness.check(fn, torch.randn(1, 2, 8, 16), depth="trace")
+    assert report.ok and report.coverage["marks"]["judged"] == report.coverage["marks"]["total"]
+
+
+def test_a_value_that_is_saved_in_place_of_a_checkpoints_is_found(x, monkeypatch):
+    def the_cosine(joint, *args, **kwargs):
+        return list(joint.find_nodes(op="call_function", target=torch.ops.aten.cos.default))
+
+    def fn(x):
+        return checkpoint(lambda t: (t * 2).sin(), x, use_reentrant=False)
+
+    assert harness.check(fn, x.requires_grad_(), depth="trace", partitioner="min_cut").ok
+    monkeypatch.setattr(partitioners, "choose_saved_values_set", the_cosine)
+    (finding,) = harness.check(fn, x, depth="trace", partitioner="min_cut").findings
+    assert (finding.check, finding.kind) == ("saved", "checkpoint") and "`cos`" in finding.message
+
+
+def test_a_rename_in_dynamo_leaves_marks_unjudged_and_says_so(x, monkeypatch):
+    traces_a_body = tracing.traces_a_body
+    monkeypatch.setattr(tracing, "traces_a_body", lambda tracer: traces_a_body(object()))
+    report = harness.check(lambda x: decorated(x).cos(), x, depth="partition")
+    assert not report.findings and report.coverage["marks"] == {"judged": 0, "total": 2}
+    assert any("cannot follow this torch's Dynamo" in note and "'parent'" in note for note in report.notes)
 
 
 def test_coverage_counts_ops_results_written_state_and_gradients(x):
@@ -127,15 +188,6 @@ def test_a_dropout_that_drops_nothing_is_no_part_of_its_marked_neighbours():
     idle = torch.nn.Dropout().eval()
     report = harness.check(lambda x: decorated(idle(decorated(x))), torch.randn(4), depth="trace")
     assert report.ok, report
-
-
-@pytest.mark.parametrize("name", ["decomposition_comes_round", "twin_is_decomposed_inexactly"])
-def test_a_wrong_guess_is_left_unjudged_where_eager_bears_out_the_stack_trace(name, monkeypatch):
-    monkeypatch.setattr(Pairing, "_comes_round", lambda *_: False)
-    monkeypatch.setattr(Pairing, "may_be_rewritten", lambda *_: False)
-    verdict = examine(replace(Job.from_file(regression(f"{name}"), Flags(depth="trace")), ways=()))
-    assert not verdict.findings
-    assert verdict.coverage["marks"]["judged"] < verdict.coverage["marks"]["total"]
 
 
 def test_a_node_with_the_marks_and_stack_trace_of_an_earlier_op_is_still_wrong(x, monkeypatch):
