@@ -120,7 +120,8 @@ DECISIONS = [
     Motif("mapped_by_torch_func", "torch.func.vmap(lambda a, b: a{unary}.{reduction}() + b, ({DIM}, {DIM}))(x, y)",
           settings={"entry": "compile"}),
     # Code that is compiled once and used again
-    Motif("regions_that_read_state", "shell(SECOND, shell(FIRST, x) - 1)", definition=_REGIONS_THAT_READ_STATE),
+    Motif("regions_that_read_state", "p = shell(SECOND, shell(FIRST, x) - 1); {p|shell(FIRST, p)|core(SECOND, p)}",
+          definition=_REGIONS_THAT_READ_STATE, weight=3),
     Motif("region_called_twice", "region(x, y), region({y, x|x, x|y, x, {number}|x{moved}, y|x.to({dtype}), y})",
           definition=_REGION, weight=2),
     # Sizes and Python's numbers as symbols

@@ -43,7 +43,7 @@ OF_THE_WHOLE: dict[Twist, int] = {
     of_marks.put_in_a_checkpoint: 2,
     of_marks.put_in_a_nested_region: 2,
     of_marks.repeat_with_another_constant: 2,
-    of_marks.call_under_autocast: 2,
+    of_marks.call_under_autocast: 6,
     of_marks.change_the_settings: 6,
 }
 _TRIES = 6  # for each twist
@@ -67,8 +67,12 @@ class Twisting:
         twisted = [with_twists(each, OF_A_PIECE, chance.choice([1, 1, 2, 2, 3]), chance, runs) for each in pieces]
         if not runs(whole := _as_one(twisted)):  # the pieces have other values once they share a stream of draws
             whole = twisted[0]
-        count = chance.choice([0, 0, 1])
-        return with_twists(whole, OF_THE_WHOLE, count, chance, lambda each: suits(each, self.entry) and runs(each))
+
+        def runs_here(source: str) -> bool:
+            return suits(source, self.entry) and runs(source)
+
+        whole = with_twists(whole, OF_THE_WHOLE, chance.choice([0, 0, 1]), chance, runs_here)
+        return with_twists(whole, {of_marks.hand_the_writes_to_inductor: 1}, chance.choice([0, 1]), chance, runs_here)
 
 
 def suits(source: str, entry: str | None) -> bool:

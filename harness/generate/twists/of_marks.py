@@ -68,9 +68,20 @@ def _call_through(draft: Draft, template: str) -> ast.FunctionDef:
     return inner
 
 
+def _writes(draft: Draft) -> bool:
+    return bool(re.search(r"[a-z]_\(|\] \+?= |out=", ast.unparse(draft.fn)))
+
+
 def _require_no_write(draft: Draft) -> None:
-    if re.search(r"[a-z]_\(|\] \+?= |out=", ast.unparse(draft.fn)):
+    if _writes(draft):
         raise LookupError("Torch does not support that in a body that it may run again.")
+
+
+def hand_the_writes_to_inductor(draft: Draft) -> None:
+    """Under the other entry points, the writes to inputs are taken out of the graph before the pass gets it."""
+    if not _writes(draft) or "graph_break" in ast.unparse(draft.tree):
+        raise LookupError("It has no write, or cannot be one graph.")
+    draft.add_settings(entry="make_fx")
 
 
 def put_in_a_checkpoint(draft: Draft) -> None:
@@ -103,6 +114,10 @@ def repeat_with_another_constant(draft: Draft) -> None:
 
 def call_under_autocast(draft: Draft) -> None:
     """After a graph break the case is traced with autocast already on, and not as a part of its graph."""
+    if not re.search(r" @ |mm\(|matmul|linear|conv|attention", ast.unparse(draft.tree)):
+        raise LookupError("Autocast changes none of its ops.")
+    if "requires_grad" not in ast.unparse(draft.tree) and draft.chance.random() < 0.7:
+        ask_for_gradients(draft)
     if draft.chance.random() < 0.5:
         draft.pick(draft.marks()).items.append(ast.withitem(draft.expression("torch.autocast('cpu', enabled=False)")))
     if draft.chance.random() < 0.5:
