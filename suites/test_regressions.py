@@ -26,8 +26,15 @@ def _subject(path):
 
 
 def _with_its_subject(path):
-    group = [] if path.parent == REGRESSIONS else pytest.mark.xdist_group(_subject(path).replace(" ", "_"))
-    return pytest.param(path, id=BUGS[path].name if path in BUGS else path.stem, marks=group)
+    marks = [] if path.parent == REGRESSIONS else [pytest.mark.xdist_group(_subject(path).replace(" ", "_"))]
+    if path in BUGS and _is_inductors_alone(BUGS[path]):
+        marks.append(pytest.mark.nightly)
+    return pytest.param(path, id=BUGS[path].name if path in BUGS else path.stem, marks=marks)
+
+
+def _is_inductors_alone(bug):
+    """It needs no mark, and has no fix that could be lost."""
+    return bug.stage == "inductor" and bug.standing != "regional" and not bug.fixed_in
 
 
 def _depth(path, nightly=False):

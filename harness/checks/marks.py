@@ -3,7 +3,7 @@
 `harness.oracle.origins` says which eager ops a node stands for. A node is wrong if it has the marks of none.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 import torch
@@ -84,28 +84,30 @@ class _Judge:
 
     def _judge_node(self, place: Place) -> Iterator[Finding]:
         birth, marks = self.origins.births[place], self._carried(place)
-        is_added = (birth.origin and birth.origin.is_added) or self.origins.is_a_sum(place)
+        if birth.origin is None:
+            return
         ops, replayed = self.origins.of(place), self.origins.replayed_by(place)
-        is_a_replay = any(op.on_written_memory for op in replayed) and birth.is_only_a_replay
-        if is_a_replay or (is_added and (replayed or len(place.path) > 1)):
+        is_of_no_op = birth.origin.is_added or self.origins.is_a_sum(place)
+        is_a_replay = birth.is_only_a_replay and any(op.on_written_memory for op in replayed)
+        if is_a_replay or (is_of_no_op and (replayed or len(place.path) > 1)):
             ops = []
         allowed = [each for op in ops + replayed for each in op.allowed]
         # A returned view of written memory is made again after the program's end, where no mark is in force.
-        if is_added and not ops and not (replayed and all(op.backward for op in replayed)):
-            allowed.append(self._carried(place, slice(-1)))
+        replays_a_backward = replayed and all(op.backward for op in replayed)
+        if (is_of_no_op and not ops and not replays_a_backward) or (allowed and birth.origin.is_unlinked):
+            allowed.append(self._carried(place, slice(-1)))  # none of its own
         if not allowed:
             return
-        if birth.origin and birth.origin.is_unlinked:
-            allowed.append(self._carried(place, slice(-1)))
+        is_sure = all(op.allowed == ops[0].allowed for op in ops)
         for index in place.path:
-            is_sure = all(op.allowed == ops[0].allowed for op in ops)
             self.sure[place.graph, index] = is_sure or self.sure.get((place.graph, index), False)
+        is_unlinked = birth.origin.is_unlinked or any(op.unlinked for op in ops)
         if len(place.path) > 1 and ops and (outer := list(self._judge_higher_order_op(place, ops))):
             yield from outer
         elif marks not in allowed:
             yield self._finding("wrong", place, replayed + ops, allowed[0])
-        elif birth.origin and not marks and any(COMPILE_KEY in each for each in allowed):
-            self.unlinked += [birth.origin.formula] * (birth.origin.is_unlinked or any(op.unlinked for op in ops))
+        elif is_unlinked and not marks and any(COMPILE_KEY in each for each in allowed):
+            self.unlinked.append(birth.origin.formula)
 
     def _judge_higher_order_op(self, place: Place, ops: list[EagerOp]) -> Iterator[Finding]:
         """Its body's marks do not stand in for its own: without these, the op itself is not compiled."""
@@ -125,21 +127,21 @@ class _Judge:
     def _merged(self, wrong: set[Birth]) -> Iterator[Finding]:
         """Of nodes that were born twins, one may be gone only if another has its marks."""
         births, graphs = self.origins.births, self.observed.graphs
-        left: dict[Birth, list[Place]] = {}
+        left: dict[Birth, list[Place]] = defaultdict(list)
         for place, birth in births.items():
-            left.setdefault(birth, []).append(place)
+            left[birth].append(place)
         with_a_backward = {birth.trace for place, birth in births.items() if graphs[place.graph].role != "forward"}
-        for birth, (place, *_) in left.items():
-            if not wrong.isdisjoint(birth.twins):
+        for twins in {birth.twins[0]: birth.twins for birth in left if len(birth.twins) > 1}.values():
+            places = [place for twin in twins for place in left.get(twin, ())]
+            if wrong.intersection(twins) or not self._must_keep_its_marks(places[0]):
                 continue
-            for gone in (each for each in birth.twins if each not in left and each.origin):
-                if gone.origin and gone.origin.formula and gone.trace not in with_a_backward:
+            for gone in (each for each in twins if each not in left):
+                if gone.origin is None or (gone.origin.formula and gone.trace not in with_a_backward):
                     continue
-                carried = [self._carried(each) for twin in birth.twins for each in left.get(twin, ())]
-                ops = self.origins.of(place, gone)
+                ops = self.origins.of(places[0], gone)
                 allowed = [each for op in ops for each in op.allowed]
-                if self._must_keep_its_marks(place) and allowed and not any(each in allowed for each in carried):
-                    yield self._finding("merged", place, ops, allowed[0])
+                if allowed and not any(self._carried(place) in allowed for place in places):
+                    yield self._finding("merged", places[0], ops, allowed[0])
 
     def _must_keep_its_marks(self, place: Place) -> bool:
         """No kernel hangs on a view or a copy, and a draw that is gone has been replaced."""

@@ -16,6 +16,7 @@ from harness.run.compiled.graph_log import GraphOp
 from harness.run.eager.op import EagerOp
 from harness.run.frames import Site
 from harness.run.observation import LoggedCall, Observation
+from harness.run.tracer import Key
 
 
 class Place(NamedTuple):
@@ -32,8 +33,8 @@ class Origins:
         ran_at_all = {ran.graph for ran in logged.traced.ops}
         self.births = {
             Place(number, path): birth
-            for number, births in enumerate(observed.births)
-            if number in ran_at_all or observed.graphs[number].call == logged.call
+            for number, (graph, births) in enumerate(zip(observed.graphs, observed.births))
+            if number in ran_at_all or graph.call == logged.call
             for path, birth in births.items()
         }
         self._graphs = observed.graphs
@@ -45,8 +46,11 @@ class Origins:
             for start in range(len(op.site) + 1):
                 self._by_site[op.site[start:]].append(op)
         self._runs_of_calls: dict[Hashable, list[GraphOp]] = defaultdict(list)
+        self._by_key: dict[Key, list[Place]] = defaultdict(list)
         for place, birth in self.births.items():
             self._runs_of_calls[self._call(place, birth.origin)] += self.runs[place]
+            for ran in self.runs[place][:1]:
+                self._by_key[ran.key].append(place)
         callers = {Place(place.graph, place.path[:-1]) for place in self.births}
         self.computing = [place for place in self.births if place not in callers and self._gives_a_tensor(place)]
 
@@ -62,10 +66,17 @@ class Origins:
         birth = twin or self.births[place]
         ops = self._at(place, birth.origin)
         namesakes = [op for op in ops if op.key.name == self.node(place).target.rstrip("_")]
-        twins = [each for each in birth.twins if self._site(place, each.origin) == self._site(place, birth.origin)]
-        if len(namesakes) == len(twins) > 1:  # equal in every value, so only their order tells them apart
-            return [namesakes[twins.index(birth)]]
+        if len(namesakes) > 1 and len(equals := self._equals(place, birth)) == len(namesakes):
+            return [namesakes[equals.index(birth)]]
         return ops if self.runs[place] else namesakes or ops
+
+    def _equals(self, place: Place, birth: Birth) -> list[Birth]:
+        """Those born at the same lines that have the same values, so that only their order tells them apart."""
+        site = self._site(place, birth.origin)
+        others = [each for ran in self.runs[place][:1] for each in self._by_key[ran.key]]
+        equals = {self.births[each] for each in others if self._site(each, self.births[each].origin) == site}
+        equals |= {birth, *(each for each in birth.twins if self._site(place, each.origin) == site)}
+        return sorted(equals, key=lambda each: each.number)
 
     def is_a_sum(self, place: Place) -> bool:
         """Of gradients, and in no hook."""

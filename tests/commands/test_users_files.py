@@ -133,7 +133,7 @@ def test_a_check_in_ci_is_no_stricter_than_a_workers():
     assert done.stdout.splitlines() == ["strict: False None", "afterwards: True 1"], done.stderr
 
 
-@pytest.mark.slow
+@pytest.mark.nightly
 def test_an_environment_of_diff_needs_no_numpy(tmp_path):
     (tmp_path / "hidden" / "numpy").mkdir(parents=True)
     (tmp_path / "hidden" / "numpy" / "__init__.py").write_text("raise ModuleNotFoundError('no numpy', name='numpy')")

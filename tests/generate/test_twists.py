@@ -18,7 +18,7 @@ from harness.triage.statements import StatementShrinker
 from suites.support import regression
 
 ROOMY = Motif("roomy", "p = (x.transpose(0, 1) + y).sum(1) * 2.5; p.sin()", dict.fromkeys("xy", "torch.randn(4, 4)"))
-TWO_PIECES = joined([ROOMY.source(), ROOMY.source()])
+TWO_PIECES = joined([ROOMY.source(), Motif("product", "(s @ s.transpose(0, 1) + 1.5).sum(1)").source()])
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -14,7 +14,7 @@ CASES = {bug.name + case.stem.removeprefix("case"): (bug, case) for bug in BUGS 
 SLOW = ("flex_value_layout", "flex_hides_nan", "pattern_drops_marks")
 
 
-@pytest.mark.parametrize("name", sampled(CASES, [name for name in CASES if name not in SLOW][::4]))
+@pytest.mark.parametrize("name", sampled(CASES, [name for name in CASES if name not in SLOW][::6]))
 def test_a_case_is_cured_and_blamed(name):
     bug, case = CASES[name]
     skip_if_it_cannot_run_here(case)

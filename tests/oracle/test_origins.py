@@ -10,7 +10,7 @@ from torch._functorch import partitioners
 from torch.fx.experimental.proxy_tensor import PythonKeyTracer
 from torch.fx.traceback import annotate
 from torch.nn.attention.flex_attention import flex_attention
-from torch.utils.checkpoint import CheckpointPolicy, checkpoint
+from torch.utils.checkpoint import checkpoint
 
 import harness
 from harness.core.settings import Flags, resolve

@@ -41,7 +41,7 @@ def pytest_in(clone, *words, **variables):
     return run_patiently([sys.executable, "-m", "pytest", *words], cwd=clone, env={**environment, **variables})
 
 
-@pytest.mark.slow
+@pytest.mark.nightly
 def test_seeds_profiles_and_the_example_database(clone):
     def drawn(*words, **variables):
         done = pytest_in(clone, "suites/test_it.py", "-s", *words, **variables)

@@ -66,7 +66,8 @@ def nodes_behind(tensors: list[torch.Tensor]) -> set[Any]:
     return nodes
 
 
-def around_each_backward(context: Callable[[list[torch.Tensor], bool], Any]) -> Any:
+@contextlib.contextmanager
+def around_each_backward(context: Callable[[list[torch.Tensor], bool], Any]) -> Iterator[None]:
     """`context` gets the tensors that `backward` or `grad` starts from, and whether their graph is retained."""
     run = torch.autograd._engine_run_backward
 
@@ -74,7 +75,11 @@ def around_each_backward(context: Callable[[list[torch.Tensor], bool], Any]) -> 
         with context(list(filter(torch.is_tensor, outputs)), retain_graph):
             return run(outputs, tangents, retain_graph, *args, **kwargs)
 
-    return mock.patch.object(torch.autograd, "_engine_run_backward", run_within)
+    with (
+        mock.patch.object(torch.autograd, "_engine_run_backward", run_within),
+        mock.patch.object(torch.autograd.graph, "_engine_run_backward", run_within),  # which tracers wrap
+    ):
+        yield
 
 
 def around_each_custom_function(context: Callable[[], Any]) -> Any:
@@ -93,8 +98,12 @@ def saves_tensors(node: Any) -> bool:
     return any(name.startswith("_raw_saved_") for name in dir(node))
 
 
+def running_backward() -> int:
+    return torch._C._current_graph_task_id()
+
+
 def is_in_a_backward() -> bool:
-    return torch._C._current_graph_task_id() != -1
+    return running_backward() != -1
 
 
 def checkpoint_role(frame: FrameType) -> str | None:

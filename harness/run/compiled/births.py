@@ -20,6 +20,7 @@ from harness.run.compat.autograd import (
     around_each_custom_function,
     checkpoint_role,
     last_autograd_number,
+    running_backward,
 )
 from harness.run.compat.ops import is_view, op_name
 from harness.run.compiled.graphs import STAMP, attribute
@@ -47,6 +48,7 @@ class Birth:
     twins: list["Birth"] = field(default_factory=list)  # all that compute the same and are read, in order
     earlier_views: list[Origin] = field(default_factory=list)  # that it may be a replay of
     is_only_a_replay: bool = False
+    number: int = field(default_factory=lambda: next(_numbers))
 
 
 @dataclass
@@ -55,6 +57,7 @@ class _Trace:
     root: FrameType
     engine: Engine[Origin] = field(default_factory=Engine)
     last_owned: int = field(default_factory=last_autograd_number)
+    outer_backward: int = field(default_factory=running_backward)
     views: dict[str, list[Origin]] = field(default_factory=lambda: defaultdict(list))
 
 
@@ -126,8 +129,8 @@ class Births:
         return self._births.get(node.meta.get(_NUMBER, -1))
 
     def _stamp(self, node: Node, birth: Birth) -> None:
-        node.meta[_NUMBER] = number = next(_numbers)
-        self._births[number] = birth
+        node.meta[_NUMBER] = birth.number
+        self._births[birth.number] = birth
 
     def _note(self, tracer: TracerBase, node: Node) -> None:
         if (site := tracing.dynamos_site(tracer)) is not None:
@@ -175,6 +178,9 @@ class Births:
                 break  # which of the block's formulas sets it off is of no account
             elif Engine.starts_at(frame):
                 return _in_a_backward(trace.engine, lines + site, call)
+        else:
+            if running_backward() != trace.outer_backward:
+                return None  # it was started in a way that is not followed
         if self._traces_users_code:
             return Origin(lines + site, call or (next(_numbers),), formula)
         return Origin(site, call, formula, is_added=not call)
