@@ -94,7 +94,8 @@ class _Judge:
         allowed = [each for op in ops + replayed for each in op.allowed]
         # A returned view of written memory is made again after the program's end, where no mark is in force.
         replays_a_backward = replayed and all(op.backward for op in replayed)
-        if (is_of_no_op and not ops and not replays_a_backward) or (allowed and birth.origin.is_unlinked):
+        may_have_none = birth.origin.is_unlinked or any(each.is_added for each in birth.earlier_views)
+        if (is_of_no_op and not ops and not replays_a_backward) or (allowed and may_have_none):
             allowed.append(self._carried(place, slice(-1)))  # none of its own
         if not allowed:
             return

@@ -76,6 +76,9 @@ class Origins:
         others = [each for ran in self.runs[place][:1] for each in self._by_key[ran.key]]
         equals = {self.births[each] for each in others if self._site(each, self.births[each].origin) == site}
         equals |= {birth, *(each for each in birth.twins if self._site(place, each.origin) == site)}
+        origins = [each.origin for each in equals if each.origin]
+        if len({each.call for each in origins}) < len(equals) or len({each.formula for each in origins}) > 1:
+            return []  # one call may make more such nodes than eager has ops
         return sorted(equals, key=lambda each: each.number)
 
     def is_a_sum(self, place: Place) -> bool:

@@ -14,6 +14,7 @@ from torch.utils.checkpoint import checkpoint
 
 import harness
 from harness.core.settings import Flags, resolve
+from harness.known.bugs.replayed_view_gains_a_mark.antidote import replayed_view_gains_a_mark
 from harness.oracle.origins import origins_of
 from harness.run.compat import tracing
 from harness.run.compat.dynamo import reset_compiler
@@ -208,3 +209,14 @@ def test_a_node_with_the_marks_and_stack_trace_of_an_earlier_op_is_still_wrong(x
     monkeypatch.setattr(PythonKeyTracer, "create_node", stale)
     (finding,) = harness.check(fn, x, depth="trace").findings
     assert (finding.kind, finding.known) == ("wrong", None) and "`slice_scatter`" in finding.message
+
+
+def test_an_input_that_is_made_again_from_shared_memory_may_have_no_marks():
+    def fn(whole, part):
+        with annotate(MARK):
+            whole.neg_()
+            return part * 3
+
+    whole = torch.randn(5, 4)
+    with replayed_view_gains_a_mark():
+        assert harness.check(fn, whole, whole[:, 1:], depth="trace").ok

@@ -213,7 +213,7 @@ def test_globals_and_class_attributes_that_only_the_backward_changes():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["Mixtral", "GPTNeoX"])
+@pytest.mark.parametrize("name", [pytest.param("Mixtral", marks=pytest.mark.nightly), "GPTNeoX"])
 def test_a_model_that_installs_hooks_on_its_first_call(name):
     transformers = pytest.importorskip("transformers", reason="needs the extra `models`")
     sizes = {"vocab_size": 32, "hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1}

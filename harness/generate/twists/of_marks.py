@@ -69,7 +69,8 @@ def _call_through(draft: Draft, template: str) -> ast.FunctionDef:
 
 
 def _writes(draft: Draft) -> bool:
-    return bool(re.search(r"[a-z]_\(|\] \+?= |out=", ast.unparse(draft.fn)))
+    code = (each for each in draft.tree.body if getattr(each, "name", "make_inputs") != "make_inputs")
+    return any(re.search(r"[a-z]_\(|\] \+?= |out=", ast.unparse(each)) for each in code)
 
 
 def _require_no_write(draft: Draft) -> None:
