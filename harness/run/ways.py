@@ -41,7 +41,7 @@ def other_ways(plain: Observation, ways: tuple[Way, ...]) -> dict[Way, OtherWay]
         trials = [Trial(seed, manner=each) for seed, each in enumerate(manners)]
         found[Way.WITHOUT_GRADIENTS] = OtherWay(trials, shortened=shortened)
     if Way.TWO_THREADS in ways and _has_parallel_kernels(plain) and torch.get_num_threads() == 1:
-        found[Way.TWO_THREADS] = OtherWay([Trial()], threads=2)
+        found[Way.TWO_THREADS] = OtherWay([Trial()], threads=2, shortened=shortened)
     return found
 
 
