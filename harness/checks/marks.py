@@ -84,8 +84,8 @@ class _Judge:
 
     def _judge_node(self, place: Place) -> Iterator[Finding]:
         birth, marks = self.origins.births[place], self._carried(place)
-        if birth.origin is None:
-            return
+        if birth.origin is None or (birth.origin.is_added and len(place.path) > 1):
+            return  # nothing says whether what torch adds to a body goes with its ops or with its caller
         ops, replayed = self.origins.of(place), self.origins.replayed_by(place)
         is_of_no_op = birth.origin.is_added or self.origins.is_a_sum(place)
         is_a_replay = birth.is_only_a_replay and any(op.on_written_memory for op in replayed)

@@ -39,3 +39,13 @@ def pointer_of(op: Any, name: str, args: Any, kwargs: Any, values: torch.Tensor)
     dim, values = argument_named("dim", op, args, kwargs), values.cpu().clone()
     fixes_ties = name in _FIRST_OF_EQUALS or bool(kwargs.get("stable"))
     return Pointer(values.flatten(), 0, fixes_ties) if dim is None else Pointer(values, dim, fixes_ties)
+
+
+def sorted_with_ties_in_any_order(op: Any, args: Any, kwargs: Any, seed: int) -> Any:
+    """As a sort that need not be stable may give them. What follows its indices, such as its gradient, follows that."""
+    values, dim = args[0], argument_named("dim", op, args, kwargs)
+    if not values.dim():
+        return op(*args, **kwargs)
+    order = torch.randperm(values.shape[dim], generator=torch.Generator().manual_seed(seed)).to(values.device)
+    in_order, indices = op(values.index_select(dim, order), *args[1:], **kwargs)
+    return in_order, order[indices]

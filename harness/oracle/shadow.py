@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from harness.oracle.pointers import Pointer, pointer_of
+from harness.oracle.pointers import Pointer, pointer_of, sorted_with_ties_in_any_order
 from harness.oracle.rounding import CASTS, Noise, OpCall, is_inexact
 from harness.repro.trees import flat_tensors
 from harness.run.calls import Watcher
@@ -164,6 +164,8 @@ class Shadow(Rerun):
 
         args, kwargs = widen(call.args), {key: widen(value) for key, value in call.kwargs.items()}
         try:
+            if self.seed is not None and call.name == "sort" and not kwargs.get("stable") and not writes:
+                return sorted_with_ties_in_any_order(op, args, kwargs, self.seed)
             return finished(op, op(*args, **kwargs))
         except (torch.OutOfMemoryError, MemoryError):
             raise

@@ -191,3 +191,16 @@ def test_a_repro_allows_less_than_an_error_that_is_just_outside_the_bound():
 
     error = 1.08 * finding_with(error=1.0).value.allowed
     assert 0 < finding_with(error).probe.arguments["atol"] < error
+
+
+@pytest.mark.parametrize("stable", [False, True])
+def test_only_a_stable_sort_fixes_which_of_equal_values_gets_which_gradient(stable):
+    def gradient(watcher, order):
+        x = torch.tensor([2.0, 1.0, 1.0, 1.0], requires_grad=True)
+        with watcher.forward():
+            x[order].sort(stable=stable).values.backward(torch.tensor([5.0, 6.0, 7.0, 8.0]))
+        return {"gradient": watcher.read(x.grad)}
+
+    eager, other = (gradient(Watcher(), order) for order in ([0, 1, 2, 3], [0, 2, 3, 1]))
+    bound = Bound(lambda watcher: gradient(watcher, [0, 1, 2, 3]), eager)
+    assert bool(difference("gradient", eager["gradient"], other["gradient"], bound)) == stable

@@ -7,7 +7,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from torch._functorch import partitioners
-from torch.fx.experimental.proxy_tensor import PythonKeyTracer
+from torch.fx.experimental.proxy_tensor import PythonKeyTracer, make_fx
 from torch.fx.traceback import annotate
 from torch.nn.attention.flex_attention import flex_attention
 from torch.utils.checkpoint import checkpoint
@@ -18,6 +18,7 @@ from harness.known.bugs.replayed_view_gains_a_mark.antidote import replayed_view
 from harness.oracle.origins import origins_of
 from harness.run.compat import tracing
 from harness.run.compat.dynamo import reset_compiler
+from harness.run.compiled.births import Births
 from harness.run.compiled.observe import Observer
 from harness.run.given import case_of
 from suites.support import command_json, needs_torch, regression
@@ -220,3 +221,13 @@ def test_an_input_that_is_made_again_from_shared_memory_may_have_no_marks():
     whole = torch.randn(5, 4)
     with replayed_view_gains_a_mark():
         assert harness.check(fn, whole, whole[:, 1:], depth="trace").ok
+
+
+def test_following_births_leaves_a_pass_free_to_hand_a_nodes_meta_on():
+    births = Births(traces_users_code=True)
+    with births.following():
+        graph = make_fx(lambda x: x.sin())(torch.ones(2)).graph
+        (sine,) = graph.find_nodes(op="call_function", target=torch.ops.aten.sin.default)
+        cosine = graph.call_function(torch.ops.aten.cos.default, sine.args)
+        sine.replace_all_uses_with(cosine, propagate_meta=True)
+    assert cosine.meta == sine.meta

@@ -94,9 +94,10 @@ class Births:
                 del self._traces[tracer]
 
         def replace_all_uses_with(old: Node, replace_with: Any, *args: Any, **kwargs: Any) -> list[Node]:
+            readers = redirect(old, replace_with, *args, **kwargs)  # which may insist that it has no meta yet
             if isinstance(replace_with, Node) and not self._is_paused:
                 self._adopt(replace_with, old)
-            return redirect(old, replace_with, *args, **kwargs)
+            return readers
 
         with (
             mock.patch.object(TracerBase, "create_node", create_node),

@@ -155,16 +155,21 @@ class EagerRuns:
         def shapes(trial: Trial) -> list[torch.Size]:
             return [each.shape for each in calls.input_tensors(calls.draw_inputs(self.case, trial)).values()]
 
+        def numbers(trial: Trial) -> list[float]:
+            leaves = torch.utils._pytree.tree_leaves(calls.draw_inputs(self.case, trial))
+            return [each for each in leaves if isinstance(each, int | float)]
+
         settings, first = self.case.settings, shapes(Trial())
         later = [Trial(1), Trial(2)]
         alike = [trial for trial in later if shapes(trial) == first]
         self.sizes_vary = alike != later
         if not self.case.entry.guards_sizes:
-            later = alike
+            later = [trial for trial in alike if numbers(trial) == numbers(Trial())]
         elif settings.dynamic and not self.sizes_vary:
             later[1] = Trial(2, grow=True)
         if not later or (settings.dynamic and not self.case.entry.guards_sizes):
-            self.notes.append(Skipped("repeat", f"not applied to other sizes, which {settings.entry} does not guard."))
+            reason = f"not applied to other sizes or Python numbers, which {settings.entry} does not guard."
+            self.notes.append(Skipped("repeat", reason))
         if len(self.calls[0].result.differentiable) > 1 and len(alike) == 2 and not self.case.entry.whole_step:
             later.append(Trial(3, manner=Manner.ONE_OUTPUT))
         return later
