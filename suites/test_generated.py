@@ -75,7 +75,7 @@ def test_marks_last_across_a_graph_break_and_no_further(checked):
     checked.holds(*REGIONS)
 
 
-@for_programs(24, entry="make_fx", cured=True)
+@for_programs(26, entry="make_fx", cured=True)
 def test_any_whole_step_holds_every_rule(checked):
     checked.holds()
 

@@ -8,7 +8,7 @@ from harness.generate.motifs import MOTIFS, in_groups
 from harness.program.model import TextProgram
 from harness.program.text import joined
 from suites.generated import ListRunner
-from suites.support import torch_release
+from suites.support import sampled, torch_release
 
 IN_A_PROGRAM = 8
 # Their patterns match no graph before then.
@@ -38,7 +38,7 @@ def test_the_motifs_of_rewrite_rules_hold_and_make_them_fire(tally):
     assert [each.name for each in expected if each.fires not in reached] == []
 
 
-@pytest.mark.parametrize("half", [0, pytest.param(1, marks=pytest.mark.nightly)])
-def test_the_other_motifs_hold(half, tally):
-    for checked in checked_in_groups([each for each in MOTIFS if not each.fires][half::2], tally):
+@pytest.mark.parametrize("third", sampled(range(3), in_ci=[0]))
+def test_the_other_motifs_hold(third, tally):
+    for checked in checked_in_groups([each for each in MOTIFS if not each.fires][third::3], tally):
         checked.holds()

@@ -27,14 +27,14 @@ def _subject(path):
 
 def _with_its_subject(path):
     marks = [] if path.parent == REGRESSIONS else [pytest.mark.xdist_group(_subject(path).replace(" ", "_"))]
-    if path in BUGS and _is_inductors_alone(BUGS[path]):
+    if path in BUGS and _can_wait_for_the_night(path):
         marks.append(pytest.mark.nightly)
     return pytest.param(path, id=BUGS[path].name if path in BUGS else path.stem, marks=marks)
 
 
-def _is_inductors_alone(bug):
-    """It needs no mark, and has no fix that could be lost."""
-    return bug.stage == "inductor" and bug.standing != "regional" and not bug.fixed_in
+def _can_wait_for_the_night(path):
+    """It has no fix that could be lost, and needs no mark or else several compiles."""
+    return not BUGS[path].fixed_in and (BUGS[path].standing != "regional" or written(path, "EVERY_CALL"))
 
 
 def _depth(path, nightly=False):

@@ -33,6 +33,7 @@ def test_a_flex_attention_backward():
     harness.check(fn, *inputs, device="cuda").raise_for_findings().expect(compiled="flex_attention_backward")
 
 
+@pytest.mark.nightly  # every antidote is tried on its finding
 def test_b_the_stream_key_is_torchs_own():
     def fn(x):
         with annotate({"stream": 1}):

@@ -31,7 +31,7 @@ RUNS = [
     pytest.param("gpt2", "compile", REFERENCE, "inductor"),
 ]
 for name, entry, compiler in itertools.product(EXPECTED, ENTRIES, (None, REFERENCE)):
-    in_ci = compiler is None and (name == "gpt2" or entry == "compile" or (name, entry) in LOST_MARKS)
+    in_ci = compiler is None and (name == "gpt2" or entry == "compile")
     RUNS.append(pytest.param(name, entry, compiler, "partition", marks=[] if in_ci else [pytest.mark.nightly]))
 
 
