@@ -33,6 +33,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", metavar="PART", help="default: throughput")
     parser.add_argument("--programs", type=int, default=48)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--source", action="append", default=[], help="for throughput: only this source of programs")
     parser.add_argument("--json", action="store_true")
     arguments = parser.parse_args()
     for name in set(arguments.parts) - set(parts):

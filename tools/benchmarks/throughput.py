@@ -4,7 +4,7 @@ import argparse
 import os
 import resource
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -51,11 +51,15 @@ def plain_loop(jobs: list[Job]) -> Iterator[tuple[float, float]]:
     yield tuple(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))  # type: ignore[misc]
 
 
-def _batches(seed: int, sandbox: Sandbox, flags: Flags, count: int) -> list[list[plan.Planned]]:
+def _batches(
+    seed: int, sandbox: Sandbox, flags: Flags, count: int, sources: Sequence[str] = ()
+) -> list[list[plan.Planned]]:
     """Without the first round of motifs, which is not like the rest of a campaign."""
     avoid = combinations_to_avoid(lists.builtin(), sandbox.torch_version)
     start = 5 * plan.BATCH
-    batches = plan.Plan(seed, flags, avoid).batches(start, start + count)
+    batches = plan.Plan(seed, flags, avoid, weights=plan.only(*sources) if sources else {}).batches(
+        start, start + count
+    )
     return [with_twists_made(sandbox, each) for each in batches]
 
 
@@ -69,7 +73,7 @@ def against_a_plain_loop(arguments: argparse.Namespace) -> dict[str, float]:
     with Sandbox() as sandbox:
         flags = Flags(entry="compile", marking="annotate", depth="inductor")
         run_batch(sandbox, plan.jobs_of(_batches(-1, sandbox, flags, 6)[0]), Known())  # builds the headers
-        for jobs in map(plan.jobs_of, _batches(arguments.seed, sandbox, flags, arguments.programs)):
+        for jobs in map(plan.jobs_of, _batches(arguments.seed, sandbox, flags, arguments.programs, arguments.source)):
             for side in seconds:
                 started = time.perf_counter()
                 if side == "plain":
