@@ -94,7 +94,7 @@ def with_other_ways(
 
 def _examine_quickly_first(case: Case, way: OtherWay) -> Verdict:
     """The plain calls have had Inductor's own build of much the same kernels. So has any finding."""
-    if case.settings.depth == Depth.INDUCTOR and not (way.threads or torch.distributed.is_initialized()):
+    if case.settings.depth == Depth.INDUCTOR and not torch.distributed.is_initialized():
         with building_quickly():
             verdict = examine_in_a_way(case, way)
         if not verdict.findings:

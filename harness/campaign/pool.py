@@ -1,6 +1,7 @@
 """Where a campaign's batches run: in sandboxes on this machine."""
 
 import contextlib
+import functools
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -51,9 +52,10 @@ def run_batch(sandbox: Sandbox, jobs: list[Job], known: Known) -> Outcomes:
     outcomes = sandbox.examine_many(jobs, together=together, stop_early=True)
     reached = [getattr(each, "reached", []) for each in outcomes]
     lab = Lab.of(sandbox).quickly
+    lab = replace(lab, examine=functools.cache(lab.examine))  # what stays new is named up to three times
     outcomes = [_named(outcome, job, lab, known, thorough=False) for job, outcome in zip(jobs, outcomes)]
     if together:
-        outcomes = list(_confirmed(jobs, outcomes, sandbox, known))
+        outcomes = list(_confirmed(jobs, outcomes, sandbox, lab, known))
     outcomes = [_looked_into(outcome, job, lab, known) for job, outcome in zip(jobs, outcomes)]
     for outcome, parts in zip(outcomes, reached):  # a later run may have found its graphs in a cache
         if isinstance(outcome, Verdict):
@@ -65,7 +67,7 @@ def _named(outcome: Outcome, job: Job, lab: Lab, known: Known, thorough: bool) -
     return name_known(outcome, job, lab, known, thorough) if isinstance(outcome, Verdict) else outcome
 
 
-def _confirmed(jobs: list[Job], outcomes: Outcomes, sandbox: Sandbox, known: Known) -> Iterator[Outcome]:
+def _confirmed(jobs: list[Job], outcomes: Outcomes, sandbox: Sandbox, lab: Lab, known: Known) -> Iterator[Outcome]:
     """On torch's own path. That is slow, so a symptom that has been confirmed in this batch is believed.
 
     A known finding is only counted.
@@ -74,7 +76,7 @@ def _confirmed(jobs: list[Job], outcomes: Outcomes, sandbox: Sandbox, known: Kno
     for job, outcome in zip(jobs, outcomes):
         if _new_symptoms(outcome) - believed:
             sandbox.restart()
-            outcome = _named(sandbox.examine_many([job])[0], job, Lab.of(sandbox).quickly, known, thorough=False)
+            outcome = _named(sandbox.examine_many([job])[0], job, lab, known, thorough=False)
             believed |= _new_symptoms(outcome)
         yield outcome
 

@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -77,6 +78,17 @@ class Bug:
     @property
     def is_known_by_its_first_wrong_op(self) -> bool:
         return any(Trait.FIRST_WRONG_ON_ZEROS in each for each in self.signs)
+
+    def lies_in(self, reached: Iterable[str]) -> bool:
+        """Whether its antidote goes round one of these parts of Inductor, named as in `Verdict.reached`."""
+        ours: set[str] = set()
+        for name in self.bypasses:
+            if name.startswith("aten."):
+                ours |= {f"{kind}.{name.split('.')[1]}" for kind in ("decomposition", "lowering")}
+            else:
+                ours.add(name.rpartition("fx_passes.")[2].replace(":", "."))
+        parts = [each.partition(" ")[0] for each in reached]
+        return any(part in ours or part.partition(".")[0] in ours for part in parts)
 
     def job_for(self, case: Path) -> Job:
         """No deeper than it needs, and with only the plain calls unless it says otherwise."""

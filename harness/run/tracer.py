@@ -100,9 +100,7 @@ class Tracer(BodyWatchingMode):
         shape, dtype = tensor.shape, tensor.dtype
         if not holds_values(tensor):
             return hash((shape, dtype))
-        part = tensor
-        if tensor.numel() > _HASHED:
-            part = tensor.detach().reshape(-1)[:: tensor.numel() // _HASHED | 1]
+        part = _a_spread_of_elements(tensor.detach()) if tensor.numel() > _HASHED else tensor
         if not (part.is_cpu and part.is_contiguous()):
             part = part.detach().cpu().contiguous()
         data = ctypes.string_at(part.data_ptr(), part.nbytes)
@@ -146,3 +144,11 @@ class Tracer(BodyWatchingMode):
             self.first_bits[identity] = bits
             self.live_bytes += size
             self.peak_bytes = max(self.peak_bytes, self.live_bytes)
+
+
+def _a_spread_of_elements(tensor: torch.Tensor) -> torch.Tensor:
+    step = tensor.numel() // _HASHED | 1
+    if tensor.is_contiguous() or tensor.element_size() == 1:  # torch cannot index every type of one byte
+        return tensor.reshape(-1)[::step]
+    places = torch.arange(0, tensor.numel(), step, device=tensor.device)
+    return tensor[torch.unravel_index(places, tensor.shape)]  # flattening would copy all of it

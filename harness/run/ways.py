@@ -21,7 +21,7 @@ class OtherWay:
 
     def __str__(self) -> str:
         words = [str(trial) for trial in self.trials if str(trial)]
-        return f"on {self.threads} threads" if self.threads else ", then ".join(words) or "again"
+        return "on 2 threads" if self.threads == 2 else ", then ".join(words) or "again"
 
 
 def other_ways(plain: Observation, ways: tuple[Way, ...]) -> dict[Way, OtherWay]:
@@ -29,17 +29,18 @@ def other_ways(plain: Observation, ways: tuple[Way, ...]) -> dict[Way, OtherWay]
     found = {}
     training, entry = bool(plain.eager[0].result.differentiable), plain.entry
     shortened = plain.shortening
+    threads = 1 if shortened else None  # on a few rows, more would mostly wait for each other
     if Way.AGAIN in ways:
         twice = training and not entry.whole_step
         trials = [Trial(manner=Manner.BACKWARD_TWICE if twice else Manner.PLAIN), *plain.postponed]
         if entry.guards_sizes and not plain.settings.dynamic and not plain.sizes_vary:
             trials.append(Trial(1, grow=True))
         if twice or len(trials) > 1:
-            found[Way.AGAIN] = OtherWay(trials, config=_for_a_second_backward(plain), shortened=shortened)
+            found[Way.AGAIN] = OtherWay(trials, threads, _for_a_second_backward(plain), shortened)
     if Way.WITHOUT_GRADIENTS in ways and entry.guards_sizes and not plain.own_backward:
         manners = [Manner.NO_GRAD, Manner.INFERENCE_MODE] if training else [Manner.INFERENCE_MODE]
         trials = [Trial(seed, manner=each) for seed, each in enumerate(manners)]
-        found[Way.WITHOUT_GRADIENTS] = OtherWay(trials, shortened=shortened)
+        found[Way.WITHOUT_GRADIENTS] = OtherWay(trials, threads, shortened=shortened)
     if Way.TWO_THREADS in ways and _has_parallel_kernels(plain) and torch.get_num_threads() == 1:
         found[Way.TWO_THREADS] = OtherWay([Trial()], threads=2, shortened=shortened)
     return found

@@ -68,8 +68,11 @@ class _Naming:
         return [each for each in bugs if each.antidote and not self.lab.fit_of(each, self.job.flags).stale]
 
     def _nearest_first(self, finding: Finding, bugs: list[Bug]) -> list[Bug]:
-        distinct = {each.name: each for each in bugs}.values()
-        return sorted(distinct, key=lambda each: (not each.is_expected_in(self.version), each.depth != finding.depth))
+        def distance(bug: Bug) -> tuple[bool, ...]:
+            is_expected, is_reached = bug.is_expected_in(self.version), bug.lies_in(self.verdict.reached)
+            return not is_expected, bug.depth != finding.depth, not is_reached, bug.has_a_broad_antidote
+
+        return sorted({each.name: each for each in bugs}.values(), key=distance)
 
     def _by_one_of(self, finding: Finding, bugs: list[Bug], only_if_just_like: bool = False) -> bool:
         """Where several antidotes cure it, it is the bug whose own case fails in the same way."""

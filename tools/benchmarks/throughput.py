@@ -15,7 +15,7 @@ from harness.core.settings import Flags, Job
 from harness.known import lists
 from harness.known.lists import Known
 from harness.sandbox.sandbox import Limits, Sandbox
-from harness.triage.hunt import combinations_to_avoid
+from harness.triage.hunt import combinations_to_avoid, hunt_behind
 
 _PLAIN_LOOP = f"{__name__}:plain_loop"
 
@@ -68,11 +68,12 @@ def against_a_plain_loop(arguments: argparse.Namespace) -> dict[str, float]:
     os.chdir(Path(__file__).resolve().parents[2])
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {min(cores)})
-    seconds = dict.fromkeys(("plain", "inductor", "partition", "trace"), 0.0)
+    seconds = dict.fromkeys(("plain", "inductor", "inductor_with_antidotes", "partition", "trace"), 0.0)
     in_python = 0.0
     with Sandbox() as sandbox:
         flags = Flags(entry="compile", marking="annotate", depth="inductor")
         run_batch(sandbox, plan.jobs_of(_batches(-1, sandbox, flags, 6)[0]), Known())  # builds the headers
+        antidotes = hunt_behind(sandbox, lists.builtin(), flags).antidotes
         for jobs in map(plan.jobs_of, _batches(arguments.seed, sandbox, flags, arguments.programs, arguments.source)):
             for side in seconds:
                 started = time.perf_counter()
@@ -80,6 +81,8 @@ def against_a_plain_loop(arguments: argparse.Namespace) -> dict[str, float]:
                     sandbox.restart()
                     ((own, _),) = sandbox.run(_PLAIN_LOOP, jobs, warm_for="inductor")
                     in_python += own
+                elif side == "inductor_with_antidotes":  # as four in five of a campaign's batches run
+                    run_batch(sandbox, [replace(job, antidotes=antidotes) for job in jobs], lists.builtin())
                 else:
                     run_batch(
                         sandbox, [replace(job, flags=replace(flags, depth=side)) for job in jobs], lists.builtin()

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import functools
 import os
 import sys
 import traceback
@@ -11,10 +12,12 @@ from types import FrameType
 from typing import Any, ClassVar
 from unittest import mock
 
+import sympy
 import torch
 from torch._decomp.decompositions_for_rng import PhiloxState
 from torch._dynamo.repro import after_aot
 from torch._inductor import codecache
+from torch._inductor.cpp_builder import BuildOptionsBase
 from torch._inductor.dtype_propagation import DtypePropagationOpsHandler
 from torch._inductor.graph import GraphLowering
 from torch._inductor.standalone_compile import AOTCompiledArtifact
@@ -38,8 +41,8 @@ def require_cpp_compiler() -> None:
         ) from None
 
 
-def shared_library_builder() -> Callable[..., ctypes.CDLL]:
-    """Builds C++ as Inductor builds its kernels, but without Python bindings. It takes `extra_flags`."""
+def build_a_library(source: str, flags: tuple[str, ...]) -> ctypes.CDLL:
+    """As Inductor builds its kernels, but without Python bindings."""
 
     class Library(codecache.CppPythonBindingsCodeCache):
         cache: ClassVar[dict[str, Any]] = {}  # type: ignore[misc]
@@ -48,7 +51,14 @@ def shared_library_builder() -> Callable[..., ctypes.CDLL]:
         def _load_library_inner(cls, path: str, key: str) -> Any:
             return ctypes.CDLL(path)
 
-    return Library.load
+    all_libraries = BuildOptionsBase.get_libraries
+
+    # Reading their symbols takes a third of a small build. The tiny libtorch brings the first in when it is loaded.
+    def libraries(options: Any) -> list[str]:
+        return [each for each in all_libraries(options) if each not in ("torch_cpu", "torch_python")]
+
+    with mock.patch.object(BuildOptionsBase, "get_libraries", libraries):
+        return Library.load(source, extra_flags=(*flags, "-Wl,--no-as-needed"))
 
 
 @contextlib.contextmanager
@@ -64,8 +74,18 @@ def without_idle_work() -> Iterator[None]:
         # Each trace makes a dozen empty fake tensors for a random state, which only one config reads.
         reset = PhiloxState.reset
         stack.enter_context(mock.patch.object(PhiloxState, "reset", lambda state: _uses_philox() and reset(state)))
+        # Each index of each loop is simplified, at 10 ms a time, though most are as simple as can be.
+        stack.enter_context(mock.patch.object(sympy, "simplify", functools.partial(_unless_affine, sympy.simplify)))
         stack.enter_context(dynamo_config.patch(run_gc_after_compile=False))
         yield
+
+
+def _unless_affine(simplify: Callable[..., Any], expression: Any, **options: Any) -> Any:
+    if isinstance(expression, sympy.Expr):
+        terms = [each.as_coeff_Mul() for each in sympy.Add.make_args(expression)]
+        if all(factor.is_Integer and (rest.is_Symbol or rest == 1) for factor, rest in terms):
+            return expression
+    return simplify(expression, **options)
 
 
 def _uses_philox() -> bool:

@@ -12,7 +12,7 @@ from typing import Any
 from unittest import mock
 
 from harness.run.compat.configs import cpp_configs, inductor_config
-from harness.run.compat.inductor import codecache, shared_library_builder
+from harness.run.compat.inductor import build_a_library, codecache, without_idle_work
 
 _INCLUDE = "#include <torch/csrc/inductor/cpp_prefix.h>"
 _QUICK_TO_BUILD = ("-Og", "-g0", "-w")  # in half the time of -O3; the kernels run only a few times
@@ -28,6 +28,9 @@ extern "C" const char* call_{number}({parameters}) {{
 }}
 #undef kernel
 """
+
+# By flags, configs and source. A control run shares most of its kernels with the run that it is a control for.
+_built: dict[tuple[tuple[str, ...], str, str], "Kernel"] = {}
 
 
 class Kernel:
@@ -82,6 +85,8 @@ class KernelBatch:
         configs = cpp_configs()
         configs.pop("cpp.threads", None)  # which is in the source, and changes no flag
         flags = repr(configs)
+        if built := _built.get((self._flags, flags, source)):
+            return built
         self._configs[flags] = configs
         if (flags, source) not in self._kernels:
             self._kernels[flags, source] = kernel = Kernel(self, argtypes, source)
@@ -92,9 +97,9 @@ class KernelBatch:
         while self._waiting:
             flags, kernels = self._waiting.popitem()
             with inductor_config.patch(self._configs[flags]):
-                self._build_together(kernels)
+                self._build_together(kernels, flags)
 
-    def _build_together(self, kernels: list[Kernel]) -> None:
+    def _build_together(self, kernels: list[Kernel], configs: str) -> None:
         text = "".join(kernel.wrapped(number).replace(_INCLUDE, "") for number, kernel in enumerate(kernels))
         try:
             library = _library_of(text, self._flags)
@@ -105,6 +110,7 @@ class KernelBatch:
             return
         for number, kernel in enumerate(kernels):
             kernel.bind(getattr(library, f"call_{number}"))
+            _built[self._flags, configs, kernel.source] = kernel
 
 
 def prepare_quick_builds() -> None:
@@ -113,14 +119,14 @@ def prepare_quick_builds() -> None:
 
 
 def _library_of(text: str, flags: tuple[str, ...]) -> ctypes.CDLL:
-    return shared_library_builder()(f"{_INCLUDE}\n#include <cstring>\n{text}", extra_flags=flags)
+    return build_a_library(f"{_INCLUDE}\n#include <cstring>\n{text}", flags)
 
 
 @contextlib.contextmanager
 def building_quickly() -> Iterator[None]:
     """For one case. Nothing that is compiled afterwards gets these kernels."""
     try:
-        with KernelBatch().collecting(), inductor_config.patch(compile_threads=1):
+        with KernelBatch().collecting(), without_idle_work(), inductor_config.patch(compile_threads=1):
             yield
     finally:
         codecache.PyCodeCache.cache_clear()
