@@ -3,5 +3,5 @@ from harness.known.patches.patching import Patch
 
 
 def addmm_drops_alpha() -> Patch:
-    """The rule leaves a sum that has an `alpha`."""
-    return skipping_rules("post_grad.addmm", lambda match: "alpha" in match.output_node().kwargs)
+    """The rules leave a sum that has an `alpha`."""
+    return skipping_rules("post_grad.(addmm|mm_plus_mm)", lambda match: "alpha" in match.output_node().kwargs)

@@ -28,7 +28,9 @@ def _is_worth_running(op: Any, operands: list[torch.Tensor]) -> bool:
     is_plain = op.namespace == "aten" and not (op.is_view or op._schema.is_mutable)
     if not is_plain or torch.Tag.nondeterministic_seeded in op.tags:
         return False
-    if not all(each.is_cpu and each.layout == torch.strided and each.is_floating_point() for each in operands):
+    if not all(each.is_cpu and each.layout == torch.strided for each in operands):
+        return False
+    if not (torch.Tag.pointwise in op.tags or all(each.is_floating_point() for each in operands)):
         return False
     strides = [_at_traced_sizes(each.stride()) for each in operands]
     return any(None not in each and (0 in each or each != sorted(each, reverse=True)) for each in strides)

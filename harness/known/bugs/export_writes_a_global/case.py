@@ -1,0 +1,16 @@
+import torch
+from torch.fx.traceback import annotate
+
+MARK = {"compile_with_inductor": 0}
+SETTINGS = {"entry": "export"}
+LARGEST = torch.zeros(())
+
+
+def fn(x):
+    with annotate(MARK):
+        LARGEST.copy_(x.detach().amax())
+        return x.sin()
+
+
+def make_inputs():
+    return (torch.randn(4, 6, requires_grad=True),)

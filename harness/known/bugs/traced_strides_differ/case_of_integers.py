@@ -1,0 +1,13 @@
+"""One of the operands with different layouts holds integers."""
+
+import torch
+
+SETTINGS = {"entry": "make_fx"}
+
+
+def fn(x, y):
+    return torch.xlogy(x, y).contiguous()
+
+
+def make_inputs():
+    return (torch.randint(1, 9, (4, 4)).mT, torch.rand(4, 4) + 1)
