@@ -146,12 +146,13 @@ class Campaign:
             if self.base and outcome.findings:
                 self.base.try_findings(outcome, planned.job)
             firsts = {(each.known, each.may_be_known, each.on_base): each for each in reversed(outcome.findings)}
-            hit = [self._group_for(finding, outcome, planned) for finding in firsts.values()]
+            groups = [self._group_for(finding, outcome, planned) for finding in firsts.values()]
+            hit = [each for each in groups if each]
             self._note_what_it_reached(planned, outcome)
             progress.coverage = coverage_of(progress.coverage, outcome.coverage)
             progress.skipped += outcome.kernels_skipped
             progress.undecided += bool(outcome.undecided and not (outcome.findings or outcome.kernels_skipped))
-            progress.spoilt += outcome.spoilt_by_antidotes
+            progress.spoilt += outcome.spoilt_by_antidotes or None in groups
             progress.regions += outcome.count()
             progress.through_inductor += planned.job.flags.depth == Depth.INDUCTOR
             entry = outcome.settings.entry
@@ -172,7 +173,8 @@ class Campaign:
             progress.notes += feedback.notes_on(progress.parts)
         feedback.take(progress, planned, verdict)
 
-    def _group_for(self, finding: Finding, verdict: Verdict, planned: Planned) -> Group:
+    def _group_for(self, finding: Finding, verdict: Verdict, planned: Planned) -> Group | None:
+        """None if it turns out to be an antidote's doing."""
         symptom, present = symptom_of(finding), present_in(planned.program, verdict)
         # A group that is still at this program was cut short by a kill, and is done again.
         unfinished = [each for each in self.groups if (each.program, each.symptom) == (planned.index, symptom)]
@@ -196,10 +198,14 @@ class Campaign:
             self.store.save_group(group)
         as_found = replace(group)
         try:
-            vars(group).update(vars(self.pool.with_a_sandbox(_investigated, group, planned, self.known)))
-            self._try_on_the_base(group, replace(planned.job, source=group.source), as_found)
+            if investigated := self.pool.with_a_sandbox(_investigated, group, planned, self.known):
+                vars(group).update(vars(investigated))
+                self._try_on_the_base(group, replace(planned.job, source=group.source), as_found)
         finally:
             self.store.save_group(group)
+        if not investigated:
+            self.store.drop_group(self.groups.pop())
+            return None
         twin = next((each for each in self.groups[:-1] if same_cause(each, group)), None)
         if twin is None:
             return group
@@ -255,8 +261,9 @@ def _effect_of_suspects(sandbox: Sandbox, suspects: list[str], finding: Finding,
     return effect(tuple(suspects)), next(iter(needed), None)
 
 
-def _investigated(sandbox: Sandbox, group: Group, planned: Planned, known: Known) -> Group:
+def _investigated(sandbox: Sandbox, group: Group, planned: Planned, known: Known) -> Group | None:
     started = time.monotonic()
-    Investigation(group, planned.program, planned.job, sandbox, known).run()
+    investigation = Investigation(group, planned.program, planned.job, sandbox, known)
+    investigation.run()
     group.triage_seconds = round(time.monotonic() - started, 1)
-    return group
+    return None if investigation.is_spoilt else group

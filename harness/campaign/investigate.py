@@ -36,6 +36,7 @@ class Investigation:
         self.job = replace(needed_for(group.verdict, job), antidotes=tuple(group.finding.antidotes))
         self._lab = Lab.of(sandbox).quickly if group.is_understood else Lab.of(sandbox)
         self._clean = False
+        self.is_spoilt = False  # by an antidote, and so no finding
 
     def run(self) -> None:
         """Fills in the group. What is done when time runs out is kept."""
@@ -48,10 +49,24 @@ class Investigation:
             self._blame()
             if self._will_shrink:
                 self._shrink_behind_known_findings()
+                self.is_spoilt = self._is_an_antidotes_doing()
             else:
                 self._lab = self._lab.quickly
                 self._drop_antidotes(self.program)
-            self._explain()
+            if not self.is_spoilt:
+                self._explain()
+
+    def _is_an_antidotes_doing(self) -> bool:
+        """The smallest example fails only with antidotes on, and no finding without them could have hidden that."""
+        group = self.group
+        if not (group.shrunk and group.finding.antidotes) or group.finding.known:
+            return False
+        try:
+            plain = self._lab.examine(replace(self.job, source=group.source, antidotes=()))
+        except UsageError:
+            return False
+        could_hide_it = {"runs", "placement", group.finding.check}
+        return not any(group.finding.way or each.check in could_hide_it for each in plain.findings)
 
     def _explain(self) -> None:
         group, lab = self.group, Lab.of(self.sandbox)

@@ -35,7 +35,7 @@ class Progress:
     uses_antidotes: bool = False  # not in a campaign that the first release began
     coverage: Coverage = field(default_factory=coverage_of)
     skipped: int = 0  # programs whose kernels Triton's interpreter could not run
-    spoilt: int = 0  # programs that failed only under an antidote that they do not need
+    spoilt: int = 0  # programs that only an antidote made fail
     corpus: list[str] = field(default_factory=list)  # as it was at the start, so that the campaign can resume
     entries: dict[str, int] = field(default_factory=dict)  # programs checked through each entry point
     digests: dict[str, str] = field(default_factory=dict)  # of the code under test: torch, and what the flags name

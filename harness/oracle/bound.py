@@ -14,6 +14,7 @@ from harness.repro.probes import bias_of
 from harness.run.calls import Leaves, Watcher
 
 SLACK = 3  # times the furthest that any run has moved an element
+_TRIES_FOR_A_RUN = 8
 
 
 @dataclass
@@ -73,8 +74,9 @@ class Bound:
 
     def __init__(self, run: Callable[[Watcher], Leaves], eager: Leaves, keeps_casts: bool = True) -> None:
         self.run, self.eager, self.keeps_casts = run, eager, keeps_casts
-        self.runs = 0  # with noise
-        self.failure = ""  # why the float64 run could not be made
+        self.runs = 0  # with noise, that got to their end
+        self.failure = ""  # why the float64 runs could not be made
+        self._tries = 0
         self.widens_a_cast = False
         self._spreads: dict[str, Spread] = {}
         self._most_ops = 0
@@ -84,7 +86,6 @@ class Bound:
         if not self._spreads:
             self._run_exactly()
         while self.runs < runs and not self.failure:
-            self.runs += 1
             self._run_with_noise()
         return self._spreads[name]
 
@@ -108,13 +109,23 @@ class Bound:
                 spread.include(eager, spread.in_eager)
 
     def _run_with_noise(self) -> None:
-        shadow = Shadow(self.runs, self.keeps_casts, self._most_ops)
+        self._tries += 1
+        shadow = Shadow(self._tries, self.keeps_casts, self._most_ops)
         values = self._attempt(shadow)
-        if isinstance(values, Exception):
-            return  # such as a checkpoint whose second run takes another shape
+        if isinstance(values, Exception):  # such as a checkpoint whose second run takes another shape
+            if self._tries >= _TRIES_FOR_A_RUN * (self.runs + 1):
+                self._give_up(describe(values))
+            return
+        self.runs += 1
         for name, spread in self._spreads.items():
             value = values.pop(name, None)
             spread.include(as_numbers(value), spread.with_noise, shadow.pointers.get(id(value)))
+
+    def _give_up(self, why: str) -> None:
+        """Too few runs would give too narrow a bound, so there is none."""
+        self.failure = why
+        for spread in self._spreads.values():
+            spread.shape_varies = True
 
     def _attempt(self, shadow: Shadow) -> Leaves | Exception:
         try:

@@ -188,6 +188,12 @@ class Noise:
             value = value.where(value.isfinite(), (torch.nan, torch.inf, -torch.inf)[self._seed % 3])
         return value
 
+    def on_regrouping(self, value: torch.Tensor, terms: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+        """In another order, a partial sum may be as large as the terms together, and is rounded at that size."""
+        if not is_inexact(value):
+            return value
+        return value + self._by_place(value) * _finite_size(terms) * (torch.finfo(dtype).eps / 2)
+
     def on_zeros(self, value: torch.Tensor) -> torch.Tensor:
         return torch.where(value == 0, -value, value) if value.is_floating_point() and self.chance(0.5) else value
 

@@ -61,6 +61,7 @@ class _Memory:
     wide: torch.Tensor
     is_a_cast: bool = False  # the program asked for these values to be rounded
     pointer: Pointer | None = None
+    terms: torch.Tensor | None = None  # if it is a sum in a backward, the sum of its terms' sizes
 
 
 class Shadow(Rerun):
@@ -119,6 +120,7 @@ class Shadow(Rerun):
         shadows = {id(tensor): self._shadow(tensor) for tensor in reads}
         device = device_of(reads)
         rewinding = rewound_to(random_state(device), device) if is_random(op) else contextlib.nullcontext()
+        terms, is_a_chain = self._terms_of_a_sum(op, reads)
         real = finished(op, op(*args, **kwargs))
         call = OpCall(op_name(op).removesuffix("_"), args, kwargs, reads, flat_tensors(real))
 
@@ -130,12 +132,28 @@ class Shadow(Rerun):
             return wide  # lets the error follow a value through Python
         values = {} if wide is None else _paired(call.results, flat_tensors(wide), writes, shadows)
         for tensor in {id(each): each for each in (*call.results, *writes)}.values():
-            self._settle(tensor, values.get(id(tensor)), call)
+            self._settle(tensor, values.get(id(tensor)), call, terms if is_a_chain else None)
             if memory := self._memory_of(tensor):
+                memory.terms = terms
                 memory.is_a_cast = self.keeps_casts and _is_a_narrowing_cast(call)
                 points = tensor.dtype == torch.int64 and reads and tensor.is_contiguous() and not writes
                 memory.pointer = pointer_of(op, call.name, args, kwargs, shadows[id(reads[0])]) if points else None
         return real
+
+    def _terms_of_a_sum(self, op: Any, operands: list[torch.Tensor]) -> tuple[torch.Tensor | None, bool]:
+        """Their sizes added up, and whether there are more than two. Gradients may be added in any order."""
+        is_a_sum = op_name(op) in ("add", "add_") and len(operands) == 2 and operands[0].shape == operands[1].shape
+        if not (self.noise and is_a_sum and is_in_a_backward() and all(map(holds_values, operands))):
+            return None, False
+        sizes, is_a_chain = [], False
+        for each in operands:
+            memory = self._memory_of(each)
+            if memory and memory.terms is not None and memory.terms.shape == each.shape:
+                sizes.append(memory.terms)
+                is_a_chain = True
+            else:
+                sizes.append(self._shadow(each).abs())
+        return sizes[0] + sizes[1], is_a_chain
 
     def _stays_as_in_eager(self, op: Any, call: OpCall) -> bool:
         if is_sampler(op) or may_run_only_once(op):
@@ -172,14 +190,18 @@ class Shadow(Rerun):
         except Exception:
             return None
 
-    def _settle(self, tensor: torch.Tensor, value: torch.Tensor | None, call: OpCall) -> None:
+    def _settle(
+        self, tensor: torch.Tensor, value: torch.Tensor | None, call: OpCall, terms: torch.Tensor | None
+    ) -> None:
         """Give a result and its shadow their values. Without one in float64, eager's own stands."""
         if not holds_values(tensor):
             return
         if value is None:
             value = tensor.detach().to(_wide(tensor.dtype))
         elif self.noise and call.rounds:
-            value = self.noise.on_result(value, tensor, call)
+            value = self.noise.on_result(value.to(_wide(value.dtype)), tensor, call)  # integers give float32
+        if self.noise and terms is not None:
+            value = self.noise.on_regrouping(value, terms, tensor.dtype)
         # A backward is free to use any formula for the same derivative.
         if self.noise and (is_in_a_backward() or not call.defines_signs_of_zeros):
             value = self.noise.on_zeros(value)

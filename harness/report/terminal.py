@@ -150,7 +150,7 @@ def campaign_text(progress: Progress, groups: list[Group]) -> str:
             f"Undecided, since rounding or a draw hides their numbers: {plural(progress.undecided, 'program')}."
         )
     if progress.spoilt:
-        lines.append(f"An antidote that was not needed broke {plural(progress.spoilt, 'program')}, judged without it.")
+        lines.append(f"An antidote broke {plural(progress.spoilt, 'program')}, judged without it.")
     if progress.discarded:
         lines.append(f"Last discarded: {progress.last_discard}")
     if progress.parts:

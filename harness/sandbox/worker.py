@@ -229,13 +229,13 @@ def examine_together(jobs: list[Job]) -> Iterator[tuple[int, Verdict | UsageErro
 
     kernels, observers, reached = KernelBatch(jobs[0].optimised), {}, {}
     reset_compiler()
-    with (
-        with_antidotes(jobs[0]),
-        without_timing_guards(),
-        without_idle_work(),
-        contextlib.ExitStack() as cases,
-        kernels.collecting(),
-    ):
+    antidotes = contextlib.ExitStack()
+    try:
+        antidotes.enter_context(with_antidotes(jobs[0]))
+    except UsageError as error:
+        yield from ((number, error) for number in range(len(jobs)))
+        return
+    with antidotes, without_timing_guards(), without_idle_work(), contextlib.ExitStack() as cases, kernels.collecting():
         for number, job in enumerate(jobs):
             yield number, None
             try:

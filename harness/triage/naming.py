@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from harness.core.errors import UsageError
 from harness.core.findings import DEATHS, Doubt, Finding, Verdict
+from harness.core.names import Depth
 from harness.core.settings import Job
 from harness.known.bug import Bug
 from harness.known.lists import Known
@@ -13,6 +14,7 @@ from harness.triage.fewest import fewest
 from harness.triage.lab import Lab, antidotes_of
 
 _CUT_SHORT = "because others fail already"  # in a note
+_ABOUT_THE_CUT = {("regions", "split"), ("memory", "peak")}
 
 
 def name_known(verdict: Verdict, job: Job, lab: Lab, known: Known, thorough: bool = True) -> Verdict:
@@ -132,10 +134,15 @@ class _Naming:
             is_reported = any(alike(each, finding) and each.known == finding.known for each in self.verdict.findings)
             if is_an_antidotes_error(finding):
                 notes.append(f"An antidote is stale, so other bugs may hide behind it ({finding.seen}).")
-            elif (finding.way or not finding.known) and not is_reported:
+            elif (finding.way or not finding.known) and not (is_reported or self._is_the_cures_doing(finding)):
                 finding.ops = []  # they are those of other graphs
                 finding.recipe = finding.recipe or behind.recipe
                 self.verdict.findings.append(finding)
+
+    def _is_the_cures_doing(self, finding: Finding) -> bool:
+        """An antidote for the pass cuts the regions itself, and answers for how many there are and how large."""
+        cuts = any(bug.depth == Depth.PARTITION for bug in self.evidence.proven)
+        return cuts and (finding.check, finding.kind) in _ABOUT_THE_CUT
 
 
 def _settle(finding: Finding, bug: Bug, doubt: Doubt | None) -> None:

@@ -11,17 +11,22 @@ from torch.fx.traceback import annotate
 
 import harness
 from harness.api import shared_sandbox
+from harness.campaign.investigate import Investigation
 from harness.campaign.pool import run_batch
+from harness.core.campaigns import Group
 from harness.core.findings import Finding, Verdict
 from harness.core.names import Depth
 from harness.core.recipe import split_call
 from harness.core.settings import Flags, Job, resolve
 from harness.known import lists
 from harness.known.bug import torchs_bugs
+from harness.known.lists import Known
 from harness.known.own import KnownFinding, Matcher
+from harness.program.model import TextProgram
 from harness.repro.inline import Import, Inliner
 from harness.repro.script import repro_source
 from harness.sandbox.sandbox import Limits, Sandbox
+from harness.triage.groups import symptom_of
 from harness.triage.lab import Lab
 from harness.triage.naming import name_known
 from suites.support import regression, sampled, torch_release
@@ -287,8 +292,28 @@ def test_a_campaign_does_not_blame_torch_for_what_an_antidote_does(compiler, spo
     assert not any(each.antidotes for each in verdict.findings)
 
 
+@pytest.mark.parametrize(
+    ("compiler", "spoilt"), [(None, True), ("tests.faults:rounds_gradients_through_float16", False)]
+)
+def test_what_still_needs_an_antidote_after_shrinking_is_that_antidotes_doing(compiler, spoilt):
+    antidotes = ("tests.passes:harmful_antidote" if spoilt else ENTRIES["two_configs"].antidote,)
+    job = replace(Job.from_file(regression("one_region"), Flags(compiler, depth="partition")), antidotes=antidotes)
+    verdict = shared_sandbox().examine(job)
+    finding = replace(verdict.findings[0], antidotes=list(antidotes))
+    group = Group("new", symptom_of(finding), [], finding, verdict, job.source, 0, 0, 0)
+    investigation = Investigation(group, TextProgram.of(job.source), job, shared_sandbox(), Known())
+    investigation.run()
+    assert (group.shrunk, investigation.is_spoilt) == (True, spoilt)
+
+
 def test_taking_antidotes_off_does_not_undo_what_the_pass_patched_on_import():
     flags = Flags("tests.faults:leaves_the_backward_unmarked", depth="trace")
     antidotes = (ENTRIES["backward_view_after_write"].antidote,)
     job = replace(Job.from_file(regression("one_region"), flags), ways=(), antidotes=antidotes)
     assert [verdict.holds for verdict in shared_sandbox().examine_many([job, job])] == [False, False]
+
+
+def test_an_antidote_that_cannot_be_applied_is_one_error_on_the_quick_path_too():
+    job = Job.from_file(regression("one_region"), Flags(depth="inductor"))
+    with pytest.raises(harness.UsageError, match="Cannot apply the antidote"):
+        shared_sandbox().examine_quickly(replace(job, antidotes=("tests.passes:no_such",)))

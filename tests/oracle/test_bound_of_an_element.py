@@ -8,6 +8,7 @@ from numpy.random import uniform
 from torch.fx.traceback import annotate
 
 import harness
+from harness.oracle.bound import Bound
 from harness.repro.script import repro_source
 from harness.run import observation
 from tests.oracle.test_bound import verdict
@@ -194,3 +195,14 @@ def test_numpys_random_numbers_are_compared_under_any_name(x):
 
     assert harness.check(fn, x, depth="partition").ok
     assert "values" in rules_broken(fn, x, compiler=replacing(aten.sin.default, aten.cos.default))
+
+
+def test_there_is_no_bound_if_the_noisy_runs_do_not_get_to_their_end(x):
+    def run(shadow):
+        if shadow.noise:
+            raise ValueError("off by a rounding")
+        return {"output": x.double().sin()}
+
+    bound = Bound(run, {"output": x.sin()})
+    assert bound.spread("output", 2).allowed().isinf().all()
+    assert "off by a rounding" in bound.failure

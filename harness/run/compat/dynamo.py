@@ -1,6 +1,7 @@
 """Dynamo's caches, counters and exceptions."""
 
 import contextlib
+import math
 import os
 import re
 from collections import Counter
@@ -87,3 +88,22 @@ def allowing_more_recompiles() -> contextlib.AbstractContextManager[Any]:
     """Fresh inputs can fail a case's guards on every call. Past the limit, it would run in eager."""
     config: Any = torch._dynamo.config
     return config.patch(recompile_limit=config.recompile_limit + 64)
+
+
+class CacheInTime:
+    """Dynamo tries its newest graph first. Here a call that is made again meets only the graphs that it met before."""
+
+    def __init__(self) -> None:
+        self._now = math.inf
+
+    @contextlib.contextmanager
+    def at_call(self, number: float) -> Iterator[None]:
+        wrapper: Any = torch._dynamo.guards.GuardManagerWrapper
+        finalize = wrapper.finalize
+
+        def add_a_guard(guards: Any) -> None:
+            guards.root.add_lambda_guard(lambda _: self._now >= number, ["compiled for a later call"], None)
+            finalize(guards)
+
+        with mock.patch.object(wrapper, "finalize", add_a_guard), mock.patch.object(self, "_now", number):
+            yield

@@ -56,6 +56,7 @@ class Observer:
         self._logged: list[LoggedCall] = []
         self._rewrites: list[Rewrite] = []
         self._drawn: list[list[Drawn]] = []  # by each call through Inductor
+        self._cache = dynamo.CacheInTime()  # so that each depth runs the same graphs
         self._left_open: dict[str, str] = {}
         self._not_interpreted = ""
 
@@ -167,7 +168,9 @@ class Observer:
     def _call(self, trial: Trial, is_the_first: bool = False) -> Result:
         self.recorder.drawn = []
         recompiles = contextlib.nullcontext() if is_the_first else dynamo.allowing_more_recompiles()
-        with recompiles, self.recorder.births.following():
+        trials = [each.trial for each in self.eager.calls]
+        number = trials.index(trial) if trial in trials else len(trials)
+        with recompiles, self._cache.at_call(number), self.recorder.births.following():
             return calls.call(self.case, self.step, trial)
 
     def _call_again(self, depth: Depth | None, trial: Trial) -> Result:

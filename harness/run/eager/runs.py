@@ -166,7 +166,7 @@ class EagerRuns:
         if not self.case.entry.guards_sizes:
             later = [trial for trial in alike if numbers(trial) == numbers(Trial())]
         elif settings.dynamic and not self.sizes_vary:
-            later[1] = Trial(2, grow=True)
+            later[0] = Trial(1, grow=True)  # the next goes back, and may meet what was compiled for this one
         if not later or (settings.dynamic and not self.case.entry.guards_sizes):
             reason = f"not applied to other sizes or Python numbers, which {settings.entry} does not guard."
             self.notes.append(Skipped("repeat", reason))
