@@ -1,7 +1,7 @@
 """A new group's triage: does it repeat, whose is it, and how small can it get?"""
 
 import contextlib
-import functools
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -28,6 +28,7 @@ from harness.triage.statements import StatementShrinker, only_computes
 # Shrinking a hang waits for many hangs, so it waits less for each. The result is confirmed at the full limit.
 _HANG_SECONDS = 2
 _MOST_ANTIDOTES = 4
+_MOST_SECONDS = 300  # some kernels take minutes to build, and the campaign waits for each try
 
 
 class Investigation:
@@ -36,6 +37,7 @@ class Investigation:
         self.job = replace(needed_for(group.verdict, job), antidotes=tuple(group.finding.antidotes))
         self._lab = Lab.of(sandbox).quickly if group.is_understood else Lab.of(sandbox)
         self._clean = False
+        self._ends = time.monotonic() + _MOST_SECONDS
         self.is_spoilt = False  # by an antidote, and so no finding
 
     def run(self) -> None:
@@ -53,7 +55,9 @@ class Investigation:
             else:
                 self._lab = self._lab.quickly
                 self._drop_antidotes(self.program)
-            if not self.is_spoilt:
+            if time.monotonic() > self._ends:
+                self.group.notes.append(f"Shrinking and the search for a suspect stop after {_MOST_SECONDS} s.")
+            elif not self.is_spoilt:
                 self._explain()
 
     def _is_an_antidotes_doing(self) -> bool:
@@ -134,7 +138,10 @@ class Investigation:
     def _shrink(self) -> None:
         group, limits, before = self.group, self.sandbox.limits, replace(self.group)
         self.job = at_depth(self.job, group.finding.depth)
-        still_fails = functools.partial(self._holds, shrinking=True)
+
+        def still_fails(program: Program) -> bool:
+            return time.monotonic() < self._ends and self._holds(program, shrinking=True)
+
         shrinker = Shrinker(self.program, still_fails)
         try:
             if group.finding.kind == "hang":
@@ -150,7 +157,7 @@ class Investigation:
             group.finding.stage = before.finding.stage
             group.essentials = essentials_of(shrinker.best, group.finding, group.verdict)
         # The second, if it has slid into a known bug. The caller then looks behind that.
-        if self._holds_afresh(shrinker.best) or still_fails(shrinker.best):
+        if self._holds_afresh(shrinker.best) or self._holds(shrinker.best, shrinking=True):
             self._drop_antidotes(shrinker.best)
             group.shrunk = True
             self._blame()

@@ -83,32 +83,47 @@ class _Judge:
         return {key: value for op in ops for key, value in op.marks.items() if key in self.keys}
 
     def _judge_node(self, place: Place) -> Iterator[Finding]:
-        birth, marks = self.origins.births[place], self._carried(place)
-        if birth.origin is None or (birth.origin.is_added and len(place.path) > 1):
+        origin, marks = self.origins.births[place].origin, self._carried(place)
+        if origin is None or (origin.is_added and len(place.path) > 1):
             return  # nothing says whether what torch adds to a body goes with its ops or with its caller
-        ops, replayed = self.origins.of(place), self.origins.replayed_by(place)
-        is_of_no_op = birth.origin.is_added or self.origins.is_a_sum(place)
-        is_a_replay = birth.is_only_a_replay and any(op.on_written_memory for op in replayed)
-        if is_a_replay or (is_of_no_op and (replayed or len(place.path) > 1)):
-            ops = []
+        replayed = self.origins.replayed_by(place)
+        ops = self._own_ops(place, replayed)
         allowed = [each for op in ops + replayed for each in op.allowed]
-        # A returned view of written memory is made again after the program's end, where no mark is in force.
-        replays_a_backward = replayed and all(op.backward for op in replayed)
-        may_have_none = birth.origin.is_unlinked or any(each.is_added for each in birth.earlier_views)
-        if (is_of_no_op and not ops and not replays_a_backward) or (allowed and may_have_none):
+        if self._may_have_no_marks(place, ops, replayed):
             allowed.append(self._carried(place, slice(-1)))  # none of its own
         if not allowed:
             return
         is_sure = all(op.allowed == ops[0].allowed for op in ops)
         for index in place.path:
             self.sure[place.graph, index] = is_sure or self.sure.get((place.graph, index), False)
-        is_unlinked = birth.origin.is_unlinked or any(op.unlinked for op in ops)
+        is_unlinked = origin.is_unlinked or any(op.unlinked for op in ops)
         if len(place.path) > 1 and ops and (outer := list(self._judge_higher_order_op(place, ops))):
             yield from outer
         elif marks not in allowed:
             yield self._finding("wrong", place, replayed + ops, allowed[0])
         elif is_unlinked and not marks and any(COMPILE_KEY in each for each in allowed):
-            self.unlinked.append(birth.origin.formula)
+            self.unlinked.append(origin.formula)
+
+    def _is_of_no_op(self, place: Place) -> bool:
+        origin = self.origins.births[place].origin
+        return bool(origin and origin.is_added) or self.origins.is_a_sum(place)
+
+    def _own_ops(self, place: Place, replayed: list[EagerOp]) -> list[EagerOp]:
+        """A view that is only made again stands for the first one, and not for the op that happened to read it."""
+        if self.origins.births[place].is_only_a_replay and any(op.on_written_memory for op in replayed):
+            return []
+        if self._is_of_no_op(place) and (replayed or len(place.path) > 1):
+            return []
+        return self.origins.of(place)
+
+    def _may_have_no_marks(self, place: Place, ops: list[EagerOp], replayed: list[EagerOp]) -> bool:
+        birth = self.origins.births[place]
+        replays_a_backward = replayed and all(op.backward for op in replayed)
+        if self._is_of_no_op(place) and not ops and not replays_a_backward:
+            return True
+        # A returned view of written memory is made again after the program's end, where no mark is in force.
+        is_returned = any(each.is_added for each in birth.earlier_views)
+        return bool(ops or replayed) and (is_returned or bool(birth.origin and birth.origin.is_unlinked))
 
     def _judge_higher_order_op(self, place: Place, ops: list[EagerOp]) -> Iterator[Finding]:
         """Its body's marks do not stand in for its own: without these, the op itself is not compiled."""

@@ -17,6 +17,7 @@ from harness.oracle.bound import SLACK, Bound, as_float64, distance
 from harness.oracle.draws import depending_on_draws, draws_are_known
 from harness.oracle.first_wrong import traits_of_first_not_finite
 from harness.oracle.numbers import Difference, count_of, difference, unjudged_elements
+from harness.oracle.origins import origins_of
 from harness.oracle.zeros import other_sign_of_zero
 from harness.repro.probes import assert_close, assert_same, assert_same_afterwards, assert_same_structure, bias_of
 from harness.run.calls import Leaves, Result
@@ -182,7 +183,8 @@ def _compare_one(
         return blind
     finding = _finding(check, depth, call, name, found, result, _reference_for(observed, depth, call).result)
     if (found.kind, depth, call) == ("not finite", Depth.TRACE, 0):
-        finding.traits += traits_of_first_not_finite(observed.logged[0], got)
+        logged = observed.logged[0]
+        finding.traits += traits_of_first_not_finite(logged, origins_of(observed, logged).near, got)
     if depth == Depth.INDUCTOR and _holds_if_casts_may_be_dropped(name, expected, got, bound()):
         finding.traits.append(Trait.DROPPED_CAST)
     if finding.probe and depth == Depth.INDUCTOR and draws_are_known(observed):

@@ -11,11 +11,10 @@ from harness.run.observation import LoggedCall
 from harness.run.tracer import Tracer
 
 
-def traits_of_first_not_finite(logged: LoggedCall, got: Any) -> Iterator[str]:
+def traits_of_first_not_finite(logged: LoggedCall, near: Nearness, got: Any) -> Iterator[str]:
     """Of the op at which the NaN in this result begins. There is none if the graphs did not compute the result."""
     if not torch.is_tensor(got):
         return
-    near = Nearness(logged.eager.tracer.samples, logged.traced.samples)
     ops = [ran for ran in logged.traced.ops if ran.nodes]
     wrong = {Tracer(lambda _: None).fingerprint(got)}
     made = {bits for ran in ops for bits in ran.key.results}

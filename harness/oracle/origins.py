@@ -38,6 +38,7 @@ class Origins:
             for path, birth in births.items()
         }
         self._graphs = observed.graphs
+        self._found: dict[tuple[Place, Birth], list[EagerOp]] = {}
         self._eager = [op for op in (*logged.eager.ops, *logged.eager.stand_ins) if op.allowed]
         self._files = {file for op in self._eager for file, _ in op.site}
         # By each ending of a site, for after a graph break Dynamo does not know a function's callers.
@@ -64,6 +65,11 @@ class Origins:
     def of(self, place: Place, twin: Birth | None = None) -> list[EagerOp]:
         """Or what that twin stood for, before it was merged into this node."""
         birth = twin or self.births[place]
+        if (place, birth) not in self._found:
+            self._found[place, birth] = self._find(place, birth)
+        return self._found[place, birth]
+
+    def _find(self, place: Place, birth: Birth) -> list[EagerOp]:
         ops = self._at(place, birth.origin)
         namesakes = [op for op in ops if op.key.name == self.node(place).target.rstrip("_")]
         if len(namesakes) > 1 and len(equals := self._equals(place, birth)) == len(namesakes):

@@ -89,8 +89,12 @@ class _Naming:
         return not only_if_just_like and any(self._take_the_cure(finding, [bug]) for bug in unlike)
 
     def _by_the_fewest_of(self, finding: Finding, candidates: list[Bug]) -> bool:
-        needed = fewest(candidates, lambda some: self.evidence.is_cured(finding, antidotes_of(some)))
-        return bool(needed) and self._take_the_cure(finding, needed)
+        """One antidote may cure it by chance, and another as its cause."""
+        while needed := fewest(candidates, lambda some: self.evidence.is_cured(finding, antidotes_of(some))):
+            if self._take_the_cure(finding, needed):
+                return True
+            candidates = [each for each in candidates if each not in needed]
+        return False
 
     def _as_own(self, finding: Finding) -> bool:
         for entry in self.known.own:

@@ -11,6 +11,7 @@ from torch.fx.traceback import annotate
 
 import harness
 from harness.api import shared_sandbox
+from harness.campaign import investigate
 from harness.campaign.investigate import Investigation
 from harness.campaign.pool import run_batch
 from harness.core.campaigns import Group
@@ -304,6 +305,17 @@ def test_what_still_needs_an_antidote_after_shrinking_is_that_antidotes_doing(co
     investigation = Investigation(group, TextProgram.of(job.source), job, shared_sandbox(), Known())
     investigation.run()
     assert (group.shrunk, investigation.is_spoilt) == (True, spoilt)
+
+
+def test_shrinking_stops_when_its_time_is_up(monkeypatch):
+    monkeypatch.setattr(investigate, "_MOST_SECONDS", 0)
+    flags = Flags("tests.faults:rounds_gradients_through_float16", depth="partition")
+    job = Job.from_file(regression("one_region"), flags)
+    verdict = shared_sandbox().examine(job)
+    group = Group("new", symptom_of(verdict.findings[0]), [], verdict.findings[0], verdict, job.source, 0, 0, 0)
+    Investigation(group, TextProgram.of(job.source), job, shared_sandbox(), Known()).run()
+    assert (group.source, group.finding.stage) == (job.source, "pass")
+    assert group.notes == ["Shrinking and the search for a suspect stop after 0 s."]
 
 
 def test_taking_antidotes_off_does_not_undo_what_the_pass_patched_on_import():
