@@ -60,4 +60,5 @@ class Recipe:
     annotates_a_graph: bool = False  # `fn` is a marked graph, which the entry point traces again
     contexts: list[str] = field(default_factory=list)  # functions that give what the case needs round every run
     shortened: tuple[int, int] | None = None  # a size of the inputs, and what it is cut to
+    writes_a_computed_input: bool = False  # one that needs a gradient, and is no leaf
     usual_threads: int | None = None  # torch's own count, which holds where `threads` is not given

@@ -24,7 +24,9 @@ def recipe_of(eager: EagerRuns) -> Recipe:
     case, first = eager.case, eager.calls[0].result
     with case.environment(), eager.eagerly(watched=False), case.state.borrowed():
         args, kwargs = calls.draw_inputs(case, calls.Trial())
+        versions = {each: each._version for each in tensors_in([args, kwargs]) if not each.is_leaf}
         values = [tuple(args), case.fn(*args, **kwargs)]
+        writes_a_computed_input = any(each._version != version for each, version in versions.items())
     initial = {f"{name} afterwards": tensor for name, tensor in case.state.tensors().items()}
     state = "own" if is_own(case.fn, case.state) else "observed"
     contexts = {
@@ -47,6 +49,7 @@ def recipe_of(eager: EagerRuns) -> Recipe:
         grown_seed=next((each.trial.seed for each in eager.calls if each.trial.grow), None),
         manners=[each.trial.manner for each in eager.calls],
         threads=case.threads,
+        writes_a_computed_input=writes_a_computed_input and not case.entry.whole_step,
         usual_threads=torch.get_num_threads(),
         shortened=case.shortened,
         own_backward=case.state.own_backward,

@@ -72,6 +72,11 @@ class OpCall:
         return self.name in _ARITHMETIC and len(self.args) <= 2 and self.kwargs.get("alpha", 1) == 1
 
     @property
+    def adds_in_its_own_type(self) -> bool:
+        """A CPU's transposed convolution rounds each partial sum, in half precision too."""
+        return self.name == "convolution" and self.args[6] and self.operands[0].is_cpu
+
+    @property
     def _moves(self) -> bool:
         return self.name in _MOVES or self.name.startswith("new_") or self.name.endswith("_like")
 
@@ -206,7 +211,9 @@ class Noise:
         error = (size + least_size).mul_(call.steps * kernel_epsilon(dtype))
         if info.bits < 64 and not value.is_complex():
             fits = value == value.to(dtype).to(value.dtype)
-            if info.bits < 32:
+            if info.bits < 32 and call.adds_in_its_own_type:
+                error += size.mul_(info.eps)
+            elif info.bits < 32:
                 error += size.masked_fill_(fits, 0).mul_(info.eps / 2)
             if call.rounds_just_once:
                 error.masked_fill_(fits, 0)

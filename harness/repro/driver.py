@@ -169,6 +169,8 @@ class Driver:
             wrapped = f"{self._running('shortening')}({wrapped}, {', '.join(map(str, self.recipe.shortened))})"
         if self.recipe.grown_seed is not None and self.probe.arguments.get("calls", 1) > 1:
             wrapped = f"{self._running('growing')}({wrapped}, seed={self.recipe.grown_seed})"
+        if self.recipe.writes_a_computed_input and self._backward:
+            wrapped = f"{self.use('harness.repro.training:keeping_gradients_as_given')}({wrapped})"
         if self.probe.same_inputs:
             wrapped = f"{self._running('drawn_once')}({wrapped})"
         if wrapped not in ("make_inputs", "draw_inputs"):

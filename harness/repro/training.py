@@ -1,9 +1,11 @@
 """For cases that bring their own backward, optimizer, traced graph or ranks."""
 
 import copy
+import functools
 import gc
 import os
 import tempfile
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 from unittest import mock
@@ -100,3 +102,20 @@ def fork_into_ranks(count: int) -> None:
     for child in children:
         os.kill(child, 9)
     raise SystemExit(bool(status))
+
+
+def keep_gradients_as_given(inputs: Any) -> Any:
+    """Those of written inputs. `retain_grad` would follow the new value, which a compiled call only copies in."""
+
+    def keep(reference: weakref.ref[torch.Tensor], version: int, gradient: torch.Tensor) -> None:
+        if (tensor := reference()) is not None and tensor._version != version:
+            tensor.grad = gradient
+
+    for each in tensors_in(inputs):
+        if not each.is_leaf:
+            each.register_hook(functools.partial(keep, weakref.ref(each), each._version))
+    return inputs
+
+
+def keeping_gradients_as_given(draw_inputs: MakeInputs) -> MakeInputs:
+    return lambda: keep_gradients_as_given(draw_inputs())

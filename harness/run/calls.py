@@ -21,6 +21,7 @@ from harness.repro.running import (
     shortening,
 )
 from harness.repro.subclasses import joined, parts_of, wrapped_tangents_for
+from harness.repro.training import keep_gradients_as_given
 from harness.repro.trees import named_tensors, walk
 from harness.run.case import Case, Inputs
 from harness.run.compat.tensors import holds_values, is_faking, version_of
@@ -137,6 +138,8 @@ def call(case: Case, step: Step, trial: Trial, watcher: Watcher | None = None) -
         given, state = input_tensors(inputs), case.state.tensors()
         versions = {name: version_of(tensor) for name, tensor in state.items()}
         leaves = _leaves(given, state)
+        if not case.entry.whole_step:
+            keep_gradients_as_given(list(given.values()))
         for name, nudge in (trial.nudges or {}).items():
             leaves[name].detach().add_(nudge)
         if trial.random_state:

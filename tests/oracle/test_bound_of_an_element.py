@@ -206,3 +206,16 @@ def test_there_is_no_bound_if_the_noisy_runs_do_not_get_to_their_end(x):
     bound = Bound(run, {"output": x.sin()})
     assert bound.spread("output", 2).allowed().isinf().all()
     assert "off by a rounding" in bound.failure
+
+
+def test_a_transposed_convolution_may_add_in_half_precision_in_any_order():
+    def convolve(image):
+        return F.conv_transpose2d(image, weight, stride=2, dilation=2)
+
+    def backwards(image):
+        return F.conv_transpose2d(image.flip(2, 3), weight.flip(2, 3), stride=2, dilation=2).flip(2, 3)
+
+    torch.manual_seed(0)
+    image, weight = torch.randn(8, 1, 24, 24).half(), torch.randn(1, 1, 5, 4).half()
+    assert verdict(convolve, backwards, image) is None
+    assert verdict(convolve, lambda image: convolve(image) * 1.02, image).kind == "number"

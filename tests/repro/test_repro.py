@@ -144,3 +144,15 @@ def test_a_test_method_for_torchs_own_suite(tmp_path):
     assert code == 1 and "expected emulate_precision_casts" in printed, printed
     ours = suite.replace("torch.fx.passes.regional_inductor import", f"{REFERENCE.replace(':', ' import ')} as")
     assert outcome(ours, tmp_path / "fixed.py", with_the_harness=True)[0] == 0
+
+
+def test_the_gradient_of_a_written_activation_is_judged_and_repeated(tmp_path):
+    fault = "tests.faults:rounds_gradients_through_float16"
+    report = harness.check_case(regression("computed_input_is_written"), compiler=fault, depth="partition")
+    (finding,) = report.findings
+    assert (finding.check, finding.kind, finding.stage) == ("gradients", "number", "pass")
+    source = repro_source(report.source, finding, report.verdict)
+    code, printed = outcome(source, tmp_path / "repro.py")
+    assert code == 1 and "AssertionError" in printed, printed
+    fixed = source.replace(fault.replace(":", " import "), "tests.passes import passes_through")
+    assert outcome(fixed, tmp_path / "fixed.py")[0] == 0
