@@ -6,8 +6,8 @@ SETTINGS = {"entry": "make_fx"}
 
 
 def fn(x, y):
-    return torch.xlogy(x, y).contiguous()
+    return torch.xlogy(x, y).contiguous(), y.clone()
 
 
 def make_inputs():
-    return (torch.randint(1, 9, (4, 4)).mT, torch.rand(4, 4) + 1)
+    return (torch.randint(1, 9, (4, 4), dtype=torch.int8).mT, torch.rand(4, 4) + 1)
