@@ -51,13 +51,14 @@ class Investigation:
             self._blame()
             if self._will_shrink:
                 self._shrink_behind_known_findings()
-                self.is_spoilt = self._is_an_antidotes_doing()
             else:
                 self._lab = self._lab.quickly
                 self._drop_antidotes(self.program)
             if time.monotonic() > self._ends:
                 self.group.notes.append(f"Shrinking and the search for a suspect stop after {_MOST_SECONDS} s.")
-            elif not self.is_spoilt:
+            elif self._is_an_antidotes_doing():
+                self.is_spoilt = True
+            else:
                 self._explain()
 
     def _is_an_antidotes_doing(self) -> bool:

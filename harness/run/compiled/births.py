@@ -163,7 +163,7 @@ class Births:
         site: Site = ()
         call: tuple[int, ...] = ()
         lines: Site = ()  # since the last node
-        formula = ""
+        formula, is_unlinked = "", False
         for frame in itertools.takewhile(lambda frame: frame is not trace.root, stack(sys._getframe())):
             if tracing.runs_a_graph(frame):
                 origin = self._origin_of_the_running_node(frame)
@@ -171,6 +171,7 @@ class Births:
                     return origin
                 site, lines = origin.site + lines + site, ()
                 call, formula = origin.call + call, formula or origin.formula
+                is_unlinked |= origin.is_unlinked
             elif is_users(frame.f_code.co_filename):
                 lines = ((frame.f_code.co_filename, frame.f_lineno), *lines)
             elif frame.f_code.co_name == "__torch_dispatch__":
@@ -184,7 +185,7 @@ class Births:
                 return None  # it was started in a way that is not followed
         if self._traces_users_code:
             return Origin(lines + site, call or (next(_numbers),), formula)
-        return Origin(site, call, formula, is_added=not call)
+        return Origin(site, call, formula, is_added=not call, is_unlinked=is_unlinked)
 
     @contextlib.contextmanager
     def _in_a_custom_function(self, trace: _Trace) -> Iterator[None]:

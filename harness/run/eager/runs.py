@@ -129,7 +129,8 @@ class EagerRuns:
             raise UsageError(f"A mark names the unknown Inductor config {name!r}.{nearest(name, known)}")
         later = self._trials[1:] if self._trials else self._later_trials()
         if not self._trials and self.shortening and Way.AGAIN in self.case.ways:
-            self.postponed, later = later[1:], []  # that compile adds a call at another shape
+            self.postponed = later if later[0].grow else later[1:]  # or that compile adds a call at another shape
+            later = []
         for trial in later:
             try:
                 self.add_call(trial, self.call_eagerly(trial))
