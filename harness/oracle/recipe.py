@@ -14,6 +14,7 @@ from harness.run import calls
 from harness.run.case import SingleInput
 from harness.run.compat import TRACES_A_BACKWARD
 from harness.run.compat.control_flow import FLEX_BACKWARD
+from harness.run.compat.tensors import version_of
 from harness.run.eager.runs import EagerRuns
 from harness.run.same import identical
 from harness.run.state.discovery import is_own
@@ -24,9 +25,9 @@ def recipe_of(eager: EagerRuns) -> Recipe:
     case, first = eager.case, eager.calls[0].result
     with case.environment(), eager.eagerly(watched=False), case.state.borrowed():
         args, kwargs = calls.draw_inputs(case, calls.Trial())
-        versions = {each: each._version for each in tensors_in([args, kwargs]) if not each.is_leaf}
+        versions = {each: version_of(each) for each in tensors_in([args, kwargs]) if not each.is_leaf}
         values = [tuple(args), case.fn(*args, **kwargs)]
-        writes_a_computed_input = any(each._version != version for each, version in versions.items())
+        writes_a_computed_input = any(version_of(each) != version for each, version in versions.items())
     initial = {f"{name} afterwards": tensor for name, tensor in case.state.tensors().items()}
     state = "own" if is_own(case.fn, case.state) else "observed"
     contexts = {

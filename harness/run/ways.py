@@ -36,7 +36,8 @@ def other_ways(plain: Observation, ways: tuple[Way, ...]) -> dict[Way, OtherWay]
         if entry.guards_sizes and not plain.settings.dynamic and not plain.sizes_vary:
             trials.append(Trial(1, grow=True))
         if twice or len(trials) > 1:
-            found[Way.AGAIN] = OtherWay(trials, threads, _for_a_second_backward(plain), shortened)
+            config = _for_a_second_backward(plain)
+            found[Way.AGAIN] = OtherWay(trials, threads, config=config, shortened=shortened)
     if Way.WITHOUT_GRADIENTS in ways and entry.guards_sizes and not plain.own_backward:
         manners = [Manner.NO_GRAD, Manner.INFERENCE_MODE] if training else [Manner.INFERENCE_MODE]
         trials = [Trial(seed, manner=each) for seed, each in enumerate(manners)]

@@ -94,7 +94,7 @@ class Sandbox:
         self._depth = Depth.PARTITION  # the deepest that the server is warm for
         environment = {**os.environ, "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
         environment.update(TORCHINDUCTOR_COMPILE_THREADS="1", PYTHONHASHSEED="0")
-        environment.setdefault("SYMPY_CACHE_SIZE", "20000")  # one kernel's indices overflow its own 1,000
+        environment.setdefault("SYMPY_CACHE_SIZE", "20000")  # so that more of Inductor's index arithmetic is reused
         environment.pop("CI", None)  # Inductor is stricter where this is set, and a verdict must not depend on it
         if self._on_cpu:
             environment["CUDA_VISIBLE_DEVICES"] = ""  # a process that has touched CUDA cannot fork

@@ -20,7 +20,9 @@ def overlap_is_overlooked() -> Patch:
 
     def compute(original: Any, config: Any, inputs: Any, sharing: list[int]) -> set[int]:
         found = original(config, inputs, sharing)
-        places = {index: places_of(inputs[index]) for index in sharing if len(found) < len(sharing) > 1}
+        if len(sharing) < 2 or len(found) == len(sharing):
+            return found
+        places = {index: places_of(inputs[index]) for index in sharing}
         return found | {one for one in places for other in places if one != other and places[one] & places[other]}
 
     return around(runtime_wrappers, "compute_overlapping_inputs", compute)
